@@ -3,6 +3,9 @@
 //! Each is the Linux call of the same name. A path is always relative to a folder's descriptor: a share's, or one
 //! opened from it. Where a forwarded path would leave that folder, by `..` or by a link, the call fails with `EXDEV`
 //! and the kernel walks the path step by step. A call that changes an entry names it by one step from its parent.
+//!
+//! `Open` is `openat` because a filter cannot see the flags and mode of `openat2`, which lie in memory. With an empty
+//! path it is always forwarded, and opens the descriptor's own file again.
 
 use linux_raw_sys::general as linux;
 
@@ -31,7 +34,8 @@ pub enum Size {
 pub enum Route {
     /// The enclave itself: the call reaches only its own memory and descriptors.
     Own,
-    /// The enclave where its jail makes that safe, and otherwise the supervisor.
+    /// The enclave where its jail makes that safe, and otherwise the supervisor. The filter may refuse only some
+    /// uses of such a call, with `ENOSYS`; the enclave then forwards that use.
     Guarded(&'static [Arg]),
     /// Always the supervisor: no jail makes it safe.
     Served(&'static [Arg]),
@@ -115,7 +119,7 @@ host_calls! {
     Send = __NR_sendmsg, Own, "a request to the supervisor";
     Receive = __NR_recvmsg, Own, "its reply, or an event";
 
-    Open = __NR_openat2, Guarded(&[Fd, Text, In(InArg(3)), Word]), "opens or creates";
+    Open = __NR_openat, Guarded(&[Fd, Text, Word, Word]), "opens or creates";
     Stat = __NR_statx, Guarded(&[Fd, Text, Word, Word, Out(Fixed(256))]), "attributes by path";
     Access = __NR_faccessat2, Guarded(&[Fd, Text, Word, Word]), "checks rights";
     ReadLink = __NR_readlinkat, Guarded(&[Fd, Text, Out(InArg(3)), Word]), "reads a link";
