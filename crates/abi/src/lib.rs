@@ -36,6 +36,11 @@ pub fn encode(value: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_allocvec(value).expect("plain data always encodes")
 }
 
+/// Like [`encode`], without the heap; `None` if the value does not fit.
+pub fn encode_into<'a>(value: &impl serde::Serialize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    postcard::to_slice(value, buffer).ok().map(|bytes| &*bytes)
+}
+
 /// The reverse of [`encode`]; `None` if the bytes are malformed.
 pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     postcard::from_bytes(bytes).ok()

@@ -1,7 +1,7 @@
 //! The state that each core keeps for itself.
 
 use crate::{arch, fiber::Fiber, heap::Cache, isle::isle, space::Space};
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync::Arc};
 use core::{
     cell::{Cell, UnsafeCell},
     ptr,
@@ -22,8 +22,8 @@ pub struct Cpu {
     /// Set by a kick, and checked on the way out to the program.
     pub(crate) kicked: AtomicU32,
     id: Option<CoreId>,
-    /// For the isle's own use.
-    pub isle_words: [AtomicU64; 2],
+    /// For the isle's own use: how to reach the core.
+    pub address: AtomicU64,
     pub(crate) fiber: Cell<*const Fiber>,
     /// A fiber that has returned, whose stack the next one frees.
     pub(crate) finished: Cell<Option<Arc<Fiber>>>,
@@ -42,13 +42,18 @@ impl Cpu {
             gate: arch::Gate::new(),
             kicked: AtomicU32::new(0),
             id,
-            isle_words: [AtomicU64::new(0), AtomicU64::new(0)],
+            address: AtomicU64::new(0),
             fiber: Cell::new(ptr::null()),
             finished: Cell::new(None),
             space: Cell::new(None),
             space_address: Cell::new(ptr::null()),
             cache: UnsafeCell::new(Cache::new()),
         }
+    }
+
+    /// Makes the enclave's other cores. The caller's is the first.
+    pub fn create(id: CoreId) -> &'static Self {
+        if Self::current().id == Some(id) { Self::current() } else { Box::leak(Box::new(Self::new(Some(id)))) }
     }
 
     /// The caller's core, which any switch of fibers may change.
@@ -72,11 +77,6 @@ impl Cpu {
     /// Records a kick that has landed on this core.
     pub fn note_kick(&self) {
         self.kicked.store(1, Ordering::SeqCst);
-    }
-
-    /// Whether a kick is outstanding.
-    pub fn is_kicked(&self) -> bool {
-        self.kicked.load(Ordering::SeqCst) != 0
     }
 
     /// Forgets a kick. Look for its cause afterwards.

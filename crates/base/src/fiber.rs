@@ -2,7 +2,7 @@
 
 use crate::{
     arch::{self, Frame, UserContext, UserState},
-    cpu::Cpu,
+    cpu::{Cpu, HostCpu},
     isle::isle,
     space::Space,
     sync::Lock,
@@ -85,10 +85,10 @@ impl Fiber {
     }
 
     /// Starts another core on this fiber, which has not run, in the caller's space.
-    pub fn start_core(self: Arc<Self>, cpu: &'static Cpu) {
+    pub fn start_core(self: Arc<Self>, cpu: &'static Cpu, home: Option<HostCpu>) {
         let stack = self.claim(cpu);
         Space::current().install(cpu);
-        isle().start(cpu, stack);
+        isle().start(cpu, home, stack);
     }
 
     /// Leaves the stack that the isle booted on, for good.

@@ -21,8 +21,8 @@ use holm_abi::{
 /// Kernel memory is the same in every space, all of it lies above the limit given to [`install`], and GS names the
 /// running [`Cpu`].
 pub unsafe trait Isle: Sync {
-    /// Brings a core to life in the caller's space, running `fiber`.
-    fn start(&self, cpu: &'static Cpu, fiber: Suspended);
+    /// Brings a core to life in the caller's space, bound to `home` or floating, running `fiber`.
+    fn start(&self, cpu: &'static Cpu, home: Option<HostCpu>, fiber: Suspended);
     /// Makes a core leave the program soon.
     fn kick(&self, cpu: &Cpu);
     /// Kicks this core at `deadline` or before. A change of space may cancel that.
@@ -32,7 +32,7 @@ pub unsafe trait Isle: Sync {
     fn wake(&self, word: &AtomicU32);
     /// Lets whatever else wants this CPU have it for a moment.
     fn relax(&self);
-    /// Holds this core to one CPU, or lets it float over the enclave's. A change of space may undo that.
+    /// Holds this core to one CPU, or lets it float over the enclave's.
     fn bind(&self, cpu: Option<HostCpu>);
 
     /// Makes a copy-on-write copy of the current space.

@@ -13,7 +13,7 @@ impl Space {
     /// Declares that `cpu` is in the space that the isle booted in, which is never destroyed.
     ///
     /// # Safety
-    /// That is so, and `cpu` is the caller's or has not started.
+    /// That is so, and `cpu` has not started or is the caller's.
     pub unsafe fn adopt_first(id: SpaceId, cpu: &Cpu) {
         static FIRST: spin::Once<Arc<Space>> = spin::Once::new();
         FIRST.call_once(|| Arc::new(Self(id))).install(cpu);

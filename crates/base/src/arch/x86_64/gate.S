@@ -23,11 +23,11 @@
     mov \register, [r11 + 8*\index]
 .endm
 
-.set R11, 8*3
-.set RCX, 8*14
-.set RSP, 8*15
-.set RIP, 8*16
-.set RFLAGS, 8*17
+.set SAVED_R11, 8*3
+.set SAVED_RCX, 8*14
+.set SAVED_RSP, 8*15
+.set SAVED_RIP, 8*16
+.set SAVED_RFLAGS, 8*17
 // The arithmetic flags, the interrupt flag, and the bit that is always set.
 .set ORDINARY_FLAGS, 0xad7
 
@@ -43,9 +43,9 @@ holm_leave:
 .irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps xmm\n, [r11 + {xmm} + 16*\n]
 .endr
-    mov rax, [r11 + RFLAGS]
-    mov rcx, [r11 + RIP]
-    cmp rcx, [r11 + RCX]
+    mov rax, [r11 + SAVED_RFLAGS]
+    mov rcx, [r11 + SAVED_RIP]
+    cmp rcx, [r11 + SAVED_RCX]
     jne 1f
     test eax, ~ORDINARY_FLAGS
     jnz 1f
@@ -57,19 +57,19 @@ holm_leave:
     mov ah, al
     sahf
     general load
-    mov rsp, [r11 + RSP]
-    mov r11, [r11 + R11]
+    mov rsp, [r11 + SAVED_RSP]
+    mov r11, [r11 + SAVED_R11]
     jmp rcx
 1:
     mov edx, ss
     push rdx
-    push qword ptr [r11 + RSP]
+    push qword ptr [r11 + SAVED_RSP]
     push rax
     mov edx, cs
     push rdx
     push rcx
     general load
-    mov r11, [r11 + R11]
+    mov r11, [r11 + SAVED_R11]
     iretq
 holm_leave_end:
 
@@ -84,14 +84,14 @@ holm_return:
 .balign 64
 holm_enter:
     mov r11, gs:[{frame}]
-    mov [r11 + RSP], rsp
+    mov [r11 + SAVED_RSP], rsp
     mov rsp, gs:[{stack}]
     pushfq
     general store
     pop rax
-    mov [r11 + RIP], rcx
-    mov [r11 + RFLAGS], rax
-    mov [r11 + R11], rax
+    mov [r11 + SAVED_RIP], rcx
+    mov [r11 + SAVED_RFLAGS], rax
+    mov [r11 + SAVED_R11], rax
 .irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
     movaps [r11 + {xmm} + 16*\n], xmm\n
 .endr
