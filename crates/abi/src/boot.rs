@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// A path, argument or other C string, without its terminator.
 pub type Bytes = Vec<u8>;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Boot {
     pub jail: Jail,
     pub program: Program,
@@ -20,7 +20,7 @@ pub struct Boot {
 }
 
 /// What the image needs before it touches anything of the program's.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Jail {
     /// The seccomp filter, one `sock_filter` to a word. The image installs it first, or does not start.
     pub filter: Vec<u64>,
@@ -29,7 +29,7 @@ pub struct Jail {
 }
 
 /// The first program and the state that it inherits.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Program {
     /// The file to execute, already looked up in `PATH`.
     pub path: Bytes,
@@ -69,7 +69,7 @@ pub struct Descriptor {
     pub controlling_terminal: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Machine {
     /// The host's numbers for the enclave's CPUs, ascending. The program sees the same numbers.
     pub cpus: Vec<u32>,

@@ -5,7 +5,8 @@
 //! and the kernel walks the path step by step. A call that changes an entry names it by one step from its parent.
 //!
 //! `Open` is `openat` because a filter cannot see the flags and mode of `openat2`, which lie in memory. With an empty
-//! path it is always forwarded, and opens the descriptor's own file again.
+//! path it is always forwarded, and opens the descriptor's own file again. So is `ReadLink` with a null path, which
+//! tells where in the shares the descriptor's file is now.
 
 use linux_raw_sys::general as linux;
 

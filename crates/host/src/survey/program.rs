@@ -1,0 +1,73 @@
+//! Finds the program as `execvp` would, and reads which interpreter it names.
+
+use super::as_path;
+use crate::error::{Error, Result};
+use rustix::fs::{Access, AtFlags, CWD};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::{ffi::OsStrExt, fs::FileExt};
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// The `PATH` that the program will see, or else the caller's.
+pub fn search_path(env: &[Vec<u8>]) -> OsString {
+    let given = env.iter().find_map(|variable| variable.strip_prefix(b"PATH="));
+    given.map(|path| OsStr::from_bytes(path).into()).or_else(|| env::var_os("PATH")).unwrap_or(DEFAULT_PATH.into())
+}
+
+pub fn check_executable(path: &Path) -> io::Result<()> {
+    let found = fs::metadata(path)?;
+    if !found.is_file() {
+        return Err(io::Error::from_raw_os_error(if found.is_dir() { libc::EISDIR } else { libc::EACCES }));
+    }
+    Ok(rustix::fs::accessat(CWD, path, Access::EXEC_OK, AtFlags::EACCESS)?)
+}
+
+pub fn look_up(name: &OsStr, search_path: &OsStr) -> Result<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return check_executable(name.as_ref())
+            .map(|()| name.into())
+            .map_err(|cause| Error::Program(name.into(), cause));
+    }
+    let mut refused = None;
+    for path in env::split_paths(search_path).map(|folder| folder.join(name)).filter(|path| path.is_file()) {
+        match check_executable(&path) {
+            Ok(()) => return Ok(path),
+            Err(cause) => _ = refused.get_or_insert(Error::Program(path, cause)),
+        }
+    }
+    Err(refused.unwrap_or_else(|| Error::NotInPath(name.into())))
+}
+
+/// The programs that run this one: a script's interpreter, with the command that `env` would start, or an ELF file's
+/// loader. The kernel judges the file; whatever is odd here only yields nothing.
+pub fn interpreters(path: &Path, search_path: &OsStr) -> Vec<PathBuf> {
+    let mut head = [0; 1024];
+    let Ok(file) = fs::File::open(path) else { return Vec::new() };
+    let length = file.read_at(&mut head, 0).unwrap_or(0);
+    let Some(script) = head[..length].strip_prefix(b"#!") else { return loader(&file, &head).into_iter().collect() };
+
+    let line = script.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let mut words = line.split(|byte| b" \t".contains(byte)).filter(|word| !word.is_empty());
+    let Some(first) = words.next().map(as_path) else { return Vec::new() };
+    let command =
+        words.find(|word| !word.starts_with(b"-") && !word.contains(&b'=')).filter(|_| first.ends_with("env"));
+    let command = command.and_then(|name| look_up(OsStr::from_bytes(name), search_path).ok());
+    [first.to_owned()].into_iter().chain(command).collect()
+}
+
+fn loader(file: &fs::File, head: &[u8]) -> Option<PathBuf> {
+    use libc::{Elf64_Ehdr as Header, Elf64_Phdr as Segment};
+    use std::mem::offset_of;
+    let word = |bytes: &[u8], at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+
+    let table =
+        head.get(word(head, offset_of!(Header, e_phoff))? as usize..).filter(|_| head.starts_with(b"\x7fELF\x02"))?;
+    let count = word(head, offset_of!(Header, e_phnum))? as u16;
+    let mut segments = table.chunks_exact(size_of::<Segment>()).take(count.into());
+    let segment = segments.find(|segment| segment.starts_with(&libc::PT_INTERP.to_le_bytes()))?;
+    let mut name = vec![0; word(segment, offset_of!(Segment, p_filesz))?.min(libc::PATH_MAX as u64) as usize];
+    file.read_exact_at(&mut name, word(segment, offset_of!(Segment, p_offset))?).ok()?;
+    Some(as_path(name.strip_suffix(b"\0")?).into())
+}
