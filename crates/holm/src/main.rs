@@ -20,7 +20,6 @@ enum Command {
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code))]
 extern "C" fn main() -> std::ffi::c_int {
     let status = match Command::try_parse() {
         Ok(Command::Run(args)) => run::main(args),
