@@ -1,10 +1,10 @@
 //! `holm run`.
 
-use holm_host::{Job, Mode};
+use holm_host::{Image, Job, Mode};
 use holm_policy::{cpus::CpuList, size::Size};
 use std::{ffi::OsString, path::PathBuf};
 
-static IMAGE: &[u8] = include_bytes!(env!("HOLM_IMAGE"));
+static IMAGE: &Image = &Image(*include_bytes!(env!("HOLM_IMAGE")));
 
 /// Linux's limit on a host name.
 const MAX_NAME: usize = 64;

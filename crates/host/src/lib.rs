@@ -9,6 +9,7 @@
 
 mod channel;
 mod error;
+mod image;
 mod jail;
 mod keeper;
 mod memory;
@@ -20,6 +21,7 @@ mod survey;
 mod sys;
 
 pub use error::FAILURE;
+pub use image::Image;
 pub use jail::Mode;
 pub use report::Exit;
 
@@ -51,7 +53,7 @@ pub struct Job {
 ///
 /// The calling process becomes the supervisor for good: it must have one thread, and gives up its standard input and
 /// output, its signals and its capabilities.
-pub fn run(job: &Job, image: &[u8]) -> Exit {
+pub fn run(job: &Job, image: &Image) -> Exit {
     let voice = report::Voice::new(job.name.as_deref());
     supervise(job, image, &voice).unwrap_or_else(|error| {
         voice.say(&error);
@@ -59,7 +61,7 @@ pub fn run(job: &Job, image: &[u8]) -> Exit {
     })
 }
 
-fn supervise(job: &Job, image: &[u8], voice: &report::Voice) -> error::Result<Exit> {
+fn supervise(job: &Job, image: &Image, voice: &report::Voice) -> error::Result<Exit> {
     let survey = survey::Survey::take(job)?;
     let signals = signals::Signals::take_over()?;
     let limit = job.memory.map(memory::Limit::new);

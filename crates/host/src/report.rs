@@ -76,6 +76,9 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
         Ending::Lost(status) if libc::WIFSIGNALED(status) => {
             return broken(&format!("its kernel died of signal {}", libc::WTERMSIG(status)));
         }
+        Ending::Lost(status) if libc::WEXITSTATUS(status) == crate::image::NO_ADDRESS_SPACE => {
+            return broken("the host refused memory; see `ulimit -v`");
+        }
         Ending::Lost(status) => return broken(&format!("its kernel exited with status {}", libc::WEXITSTATUS(status))),
         Ending::Broken(cause) => return broken(cause),
         Ending::Told(Outcome::Failed(cause), _) => return broken(&escape(cause)),

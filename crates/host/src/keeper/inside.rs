@@ -1,31 +1,31 @@
 //! The keeper's own process. It starts with every signal blocked, and never reads anything that the enclave wrote.
 
-use super::{Order, Report};
+use super::{Confirm, Report};
 use crate::channel::Channel;
 use crate::error::{Doing, Result};
+use crate::image::{self, Loader};
 use crate::jail::{self, Mode};
 use crate::signals::{self, Signals};
 use crate::{memory::Limit, survey::Survey, sys};
 use rustix::event::{PollFd, PollFlags};
-use rustix::fs::MemfdFlags;
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{self, Resource, Rlimit, Signal, WaitOptions};
 use std::os::fd::{AsFd, AsRawFd};
-use std::{convert::Infallible, fs::File, os::unix::fs::FileExt, ptr};
+use std::{convert::Infallible, fs::File, ptr};
 
 pub struct Start<'a> {
     pub survey: &'a Survey,
     pub mode: Mode,
     pub limit: Option<&'a Limit>,
     pub file_size: Rlimit,
-    pub image: &'a File,
+    pub loader: &'a Loader,
     pub requests: Channel,
     pub events: Channel,
 }
 
 pub fn keep(start: Start, line: Channel) {
     let mode = start.mode;
-    match begin(start, &line) {
+    match begin(start) {
         Ok(signals) => {
             // SAFETY: `begin` has dropped what it owned, and this process exits without returning to the others' owners.
             unsafe { sys::close_all_but(&[line.as_fd().as_raw_fd(), signals.as_fd().as_raw_fd()]) };
@@ -37,7 +37,7 @@ pub fn keep(start: Start, line: Channel) {
     end_spaces(mode);
 }
 
-fn begin(start: Start, line: &Channel) -> Result<Signals> {
+fn begin(start: Start) -> Result<Signals> {
     _ = rustix::thread::set_name(c"holm-keeper");
     signals::restore_default(libc::SIGCHLD);
     let signals = Signals::watch(signals::bit(libc::SIGCHLD) | signals::bit(libc::SIGCONT))?;
@@ -45,10 +45,7 @@ fn begin(start: Start, line: &Channel) -> Result<Signals> {
     // The line tells of the supervisor's death, but a stopped keeper must be woken to see it.
     process::set_parent_process_death_signal(Some(Signal::CONT)).doing("watch the supervisor")?;
 
-    let boot = File::from(rustix::fs::memfd_create("holm-boot", MemfdFlags::CLOEXEC).doing("make a memory file")?);
-    boot.write_all_at(&holm_abi::encode(&jail.boot), 0).doing("write the boot record")?;
-    let Ok(Some((Order::Start, _))) = line.receive() else { return Err(Errno::PIPE).doing("hear from the supervisor") };
-
+    let boot = image::memory_file(&holm_abi::encode(&jail.boot))?;
     let mut failure = None;
     sys::vfork(libc::SIGCHLD, || failure = become_image(&start, &jail, &boot).err()).doing("start the enclave")?;
     failure.map_or(Ok(signals), Err)
@@ -69,12 +66,13 @@ fn become_image(start: &Start, jail: &jail::Jail, boot: &File) -> Result<Infalli
         .and_then(|()| rustix::stdio::dup2_stdout(&start.events))
         .and_then(|()| rustix::stdio::dup2_stderr(boot))
         .and_then(|()| jail.handed_over.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, FdFlags::empty())))
+        .and_then(|()| rustix::io::fcntl_setfd(&start.loader.source, FdFlags::empty()))
         .doing("arrange the enclave's descriptors")?;
     if let Some(ruleset) = &jail.landlock {
         jail::enter_landlock(ruleset).doing("apply Landlock")?;
     }
     let (args, env) = ([c"holm-enclave".as_ptr(), ptr::null()], [ptr::null::<u8>()]);
-    let image = start.image.as_raw_fd();
+    let image = start.loader.program.as_raw_fd();
     // SAFETY: the path is a C string, and both lists end with a null pointer.
     unsafe { libc::syscall(libc::SYS_execveat, image, c"".as_ptr(), &args, &env, libc::AT_EMPTY_PATH) };
     Err(std::io::Error::last_os_error()).doing("execute the kernel image")
@@ -86,7 +84,7 @@ fn watch(line: &Channel, signals: &Signals, mode: Mode) {
         let mut watched = [PollFd::new(line, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
         _ = rustix::event::poll(&mut watched, None);
         if !watched[0].revents().is_empty() {
-            let Ok(Some((Order::Confirm { signal }, _))) = line.receive() else { return };
+            let Ok(Some((Confirm { signal }, _))) = line.receive() else { return };
             _ = line.send(&Report::Confirmed(signals::take_pending(signal)), None);
         }
         if signals.next().is_some_and(|info| info.ssi_signo == libc::SIGCONT as u32) {

@@ -7,21 +7,17 @@ mod inside;
 
 use crate::channel::Channel;
 use crate::error::{Doing, Error, Result};
+use crate::image::{Image, Loader};
 use crate::jail::Mode;
 use crate::{memory::Limit, survey::Survey, sys};
-use rustix::fs::MemfdFlags;
 use rustix::process::{Pid, Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 use std::os::fd::{AsFd, AsRawFd};
-use std::{fs::File, io::Write};
 
-/// From the supervisor. Closing the line ends the enclave.
+/// The supervisor's one question: did this signal reach you too? To close the line instead ends the enclave.
 #[derive(Debug, Serialize, Deserialize)]
-enum Order {
-    /// The image is written.
-    Start,
-    /// Did this signal reach you too? Then it was sent to the whole process group.
-    Confirm { signal: i32 },
+struct Confirm {
+    signal: i32,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,26 +42,29 @@ pub struct Keeper {
 
 impl Keeper {
     /// Returns once the image runs in its jail.
-    pub fn start(survey: &Survey, mode: Option<Mode>, image: &[u8], limit: Option<&Limit>) -> Result<Self> {
-        // The image and the boot record are files, so the limit on their size must not apply yet.
+    pub fn start(survey: &Survey, mode: Option<Mode>, image: &Image, limit: Option<&Limit>) -> Result<Self> {
+        // The loader and the boot record are files, so the limit on their size must not apply yet.
         let file_size = rustix::process::getrlimit(Resource::Fsize);
         _ = rustix::process::setrlimit(Resource::Fsize, Rlimit { current: file_size.maximum, ..file_size });
-        let attempt = |mode| Self::start_in(mode, survey, image, limit, file_size);
+        let loader = Loader::new(image)?;
+        let attempt = |mode| Self::start_in(mode, survey, &loader, limit, file_size);
         match mode {
             Some(mode) => attempt(mode),
             None => attempt(Mode::Direct).or_else(|_| attempt(Mode::Forwarded)),
         }
     }
 
-    fn start_in(mode: Mode, survey: &Survey, image: &[u8], limit: Option<&Limit>, file_size: Rlimit) -> Result<Self> {
+    fn start_in(
+        mode: Mode,
+        survey: &Survey,
+        loader: &Loader,
+        limit: Option<&Limit>,
+        file_size: Rlimit,
+    ) -> Result<Self> {
         let pair = || Channel::pair().doing("make a socket");
         let ((line, far_line), (requests, far_requests), (events, far_events)) = (pair()?, pair()?, pair()?);
-        let create = |flags| rustix::fs::memfd_create("holm-enclave", flags | MemfdFlags::CLOEXEC);
-        let file = create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()));
-        let mut file = File::from(file.doing("make an executable memory file")?);
-
         let start =
-            inside::Start { survey, mode, limit, file_size, image: &file, requests: far_requests, events: far_events };
+            inside::Start { survey, mode, limit, file_size, loader, requests: far_requests, events: far_events };
         let pid = sys::fork(mode.namespaces(survey.user.is_root), || {
             // SAFETY: this copy of the supervisor's end is never used or dropped. Left open, it would hide a death.
             unsafe { libc::close(line.as_fd().as_raw_fd()) };
@@ -74,9 +73,6 @@ impl Keeper {
         let doing = if mode == Mode::Direct { "make the enclave's namespaces" } else { "start the enclave's keeper" };
         let keeper = Self { pid: pid.doing(doing)?, mode, line, requests, events };
 
-        // Meanwhile the keeper builds the jail.
-        file.write_all(image).doing("write the kernel image to memory")?;
-        _ = keeper.line.send(&Order::Start, None);
         match keeper.report() {
             Some(Report::Started) => Ok(keeper),
             Some(Report::NotStarted(cause)) => Err(Error::Jail(cause)),
@@ -92,7 +88,7 @@ impl Keeper {
     /// Asks whether a signal that the supervisor received went to its whole process group. Linux signals a group's
     /// newest member first, so by now the keeper has it or never will.
     pub fn confirm(&self, signal: i32) -> Option<Report> {
-        _ = self.line.send(&Order::Confirm { signal }, None);
+        _ = self.line.send(&Confirm { signal }, None);
         self.report()
     }
 

@@ -2,6 +2,9 @@
 
 use super::as_path;
 use crate::error::{Error, Result};
+use object::NativeEndian as Endian;
+use object::elf::{FileHeader64, PT_INTERP};
+use object::read::elf::{FileHeader, ProgramHeader};
 use rustix::fs::{Access, AtFlags, CWD};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::{ffi::OsStrExt, fs::FileExt};
@@ -43,7 +46,7 @@ pub fn look_up(name: &OsStr, search_path: &OsStr) -> Result<PathBuf> {
 /// The programs that run this one: a script's interpreter, with the command that `env` would start, or an ELF file's
 /// loader. The kernel judges the file; whatever is odd here only yields nothing.
 pub fn interpreters(path: &Path, search_path: &OsStr) -> Vec<PathBuf> {
-    let mut head = [0; 1024];
+    let mut head = vec![0; 2048];
     let Ok(file) = fs::File::open(path) else { return Vec::new() };
     let length = file.read_at(&mut head, 0).unwrap_or(0);
     let Some(script) = head[..length].strip_prefix(b"#!") else { return loader(&file, &head).into_iter().collect() };
@@ -58,16 +61,9 @@ pub fn interpreters(path: &Path, search_path: &OsStr) -> Vec<PathBuf> {
 }
 
 fn loader(file: &fs::File, head: &[u8]) -> Option<PathBuf> {
-    use libc::{Elf64_Ehdr as Header, Elf64_Phdr as Segment};
-    use std::mem::offset_of;
-    let word = |bytes: &[u8], at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
-
-    let table =
-        head.get(word(head, offset_of!(Header, e_phoff))? as usize..).filter(|_| head.starts_with(b"\x7fELF\x02"))?;
-    let count = word(head, offset_of!(Header, e_phnum))? as u16;
-    let mut segments = table.chunks_exact(size_of::<Segment>()).take(count.into());
-    let segment = segments.find(|segment| segment.starts_with(&libc::PT_INTERP.to_le_bytes()))?;
-    let mut name = vec![0; word(segment, offset_of!(Segment, p_filesz))?.min(libc::PATH_MAX as u64) as usize];
-    file.read_exact_at(&mut name, word(segment, offset_of!(Segment, p_offset))?).ok()?;
+    let segments = FileHeader64::<Endian>::parse(head).ok()?.program_headers(Endian, head).ok()?;
+    let segment = segments.iter().find(|segment| segment.p_type(Endian) == PT_INTERP)?;
+    let mut name = vec![0; segment.p_filesz(Endian).min(libc::PATH_MAX as u64) as usize];
+    file.read_exact_at(&mut name, segment.p_offset(Endian)).ok()?;
     Some(as_path(name.strip_suffix(b"\0")?).into())
 }
