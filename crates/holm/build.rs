@@ -1,12 +1,21 @@
-//! Builds the kernel image that `holm` embeds. It needs a profile and link arguments of its own, hence a second Cargo.
+//! Builds the kernel image that `holm` embeds, and links `holm` statically where that is possible.
 
-use std::{env, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 const SOURCES: &[&str] =
     &["Cargo.toml", "Cargo.lock", "crates/abi", "crates/base", "crates/kernel", "crates/isle-process"];
 
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"))
+}
+
 fn main() {
-    let variable = |name| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));
+    build_image();
+    link_statically();
+}
+
+/// The image needs a profile and link arguments of its own, hence a second Cargo.
+fn build_image() {
     let workspace = PathBuf::from(variable("CARGO_MANIFEST_DIR")).join("../..");
     let target_dir = PathBuf::from(variable("OUT_DIR")).join("image");
     let target = variable("TARGET");
@@ -30,4 +39,38 @@ fn main() {
 
     let folder = if profile == "dev" { "debug" } else { &profile };
     println!("cargo::rustc-env=HOLM_IMAGE={}", target_dir.join(target).join(folder).join("image").display());
+}
+
+/// A static `holm` starts a tenth sooner, and ignores an `LD_PRELOAD` or `LD_LIBRARY_PATH` that is meant for the program.
+///
+/// A package cannot ask for `crt-static` in a way that `cargo install --git` heeds. So the linker is shown stand-ins
+/// for the shared libraries, which name the static ones.
+fn link_statically() {
+    println!("cargo::rerun-if-env-changed=HOLM_LINK_DYNAMICALLY");
+    let is_plain_gnu = variable("TARGET") == variable("HOST")
+        && variable("CARGO_CFG_TARGET_ENV") == "gnu"
+        && !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
+    if !is_plain_gnu || env::var_os("HOLM_LINK_DYNAMICALLY").is_some() {
+        return;
+    }
+    let folder = PathBuf::from(variable("OUT_DIR")).join("static");
+    let write = |name: &str, text: &str| fs::write(folder.join(name), text).expect("OUT_DIR is writable");
+    fs::create_dir_all(&folder).expect("OUT_DIR is writable");
+    write("libc.so", "GROUP(-l:libc.a -l:libgcc.a -l:libgcc_eh.a)");
+    write("libm.so", "GROUP(-l:libm.a)");
+    for library in ["gcc_s", "util", "rt", "pthread", "dl"] {
+        write(&format!("lib{library}.so"), "GROUP(-l:libc.a)");
+    }
+
+    // Not every system has the static libraries, so a small program tries first.
+    let arguments = [format!("-L{}", folder.display()), "-static-pie".into()];
+    write("probe.rs", "fn main() { std::thread::spawn(|| ()).join().unwrap() }");
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.current_dir(&folder).arg("probe.rs").args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split('\x1f').filter(|flag| !flag.is_empty()));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
+    if succeeds(&mut rustc) && succeeds(&mut Command::new(folder.join("probe"))) {
+        arguments.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
+    }
 }
