@@ -84,11 +84,12 @@ fn cases_of(source: &Path) -> Vec<Case> {
     cases
 }
 
-/// The words of a source's `// KEY:` line.
+/// The words of a source's `KEY:` comment.
 fn directive(source: &Path, key: &str) -> Vec<String> {
     let text = fs::read_to_string(source).expect("read a test's source");
-    let prefix = format!("// {key}:");
-    let words = text.lines().filter_map(|line| line.strip_prefix(&prefix)).flat_map(str::split_whitespace);
+    let prefix = format!(" {key}:");
+    let comments = text.lines().filter_map(|line| ["//", "!", "#"].iter().find_map(|mark| line.strip_prefix(mark)));
+    let words = comments.filter_map(|comment| comment.strip_prefix(&prefix)).flat_map(str::split_whitespace);
     words.map(String::from).collect()
 }
 

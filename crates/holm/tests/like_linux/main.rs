@@ -5,8 +5,9 @@
 mod cases;
 #[path = "../support/mod.rs"]
 mod support;
+mod with_host;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
 use cases::Case;
@@ -34,6 +35,22 @@ const MODES: [(Mode, &str); 5] = [
     (Mode::Forwarded, "forwarded"),
 ];
 
+impl Mode {
+    /// The prefix that runs a program this way.
+    fn command(self, scratch: &Scratch) -> Command {
+        let mut command = if self == Mode::Linux { scratch.command("env") } else { scratch.holm_run() };
+        match self {
+            Mode::Linux | Mode::Patched => &mut command,
+            Mode::Unpatched => command.arg("--no-patch"),
+            Mode::OneCpu => command.arg("--cpus").arg(allowed_cpus().last().expect("one CPU at least").to_string()),
+            Mode::Forwarded => command.env("HOLM_JAIL", "forwarded"),
+        };
+        // The system's own tools, not ones from the home folder, which an enclave does not see.
+        command.env("PATH", "/usr/bin:/bin").env("LC_ALL", "C").env_remove("LD_LIBRARY_PATH").env_remove("TMPDIR");
+        command
+    }
+}
+
 fn main() -> ExitCode {
     let mut trials = Vec::new();
     for case in cases::discover().into_iter().map(Arc::new) {
@@ -41,6 +58,12 @@ fn main() -> ExitCode {
             let case = Arc::clone(&case);
             trials.push(Trial::ignorable_test(format!("{}::{label}", case.name), move || compare(&case, mode)));
         }
+    }
+    for (mode, label) in MODES {
+        trials.push(Trial::test(format!("with_host::locks_and_mappings::{label}"), move || {
+            with_host::locks_and_mappings(mode);
+            Ok(())
+        }));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
@@ -70,15 +93,5 @@ fn compare(case: &Case, mode: Mode) -> Result<Completion, Failed> {
 }
 
 fn run_in(mode: Mode, words: &[String]) -> Outcome {
-    let scratch = Scratch::new();
-    let mut command = if mode == Mode::Linux { scratch.command("env") } else { scratch.holm_run() };
-    match mode {
-        Mode::Linux | Mode::Patched => &mut command,
-        Mode::Unpatched => command.arg("--no-patch"),
-        Mode::OneCpu => command.arg("--cpus").arg(allowed_cpus().last().expect("one CPU at least").to_string()),
-        Mode::Forwarded => command.env("HOLM_JAIL", "forwarded"),
-    };
-    // The system's own tools, not ones from the home folder, which an enclave does not see.
-    command.env("PATH", "/usr/bin:/bin").env("LC_ALL", "C").env_remove("LD_LIBRARY_PATH").env_remove("TMPDIR");
-    run(command.args(words))
+    run(mode.command(&Scratch::new()).args(words))
 }
