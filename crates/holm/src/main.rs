@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(test), no_main)]
 
+mod bench;
 mod run;
 
 use clap::Parser;
@@ -17,12 +18,16 @@ use std::io::Write;
 enum Command {
     /// Run a program in an enclave
     Run(run::Args),
+    /// Measure Holm against Linux on this machine
+    #[command(subcommand)]
+    Bench(bench::Suite),
 }
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
 extern "C" fn main() -> std::ffi::c_int {
     let status = match Command::try_parse() {
         Ok(Command::Run(args)) => run::main(args),
+        Ok(Command::Bench(suite)) => bench::main(suite),
         Err(error) => explain(&error),
     };
     _ = std::io::stdout().flush();

@@ -2,6 +2,7 @@
 //!
 //! Tests are found by file; `tests/README.md` says how to add one.
 
+mod bench;
 mod cases;
 #[path = "../support/mod.rs"]
 mod support;
@@ -60,12 +61,18 @@ fn main() -> ExitCode {
         }
     }
     for (mode, label) in MODES {
-        trials.push(Trial::test(format!("with_host::locks_and_mappings::{label}"), move || {
-            with_host::locks_and_mappings(mode);
-            Ok(())
-        }));
+        let name = format!("with_host::locks_and_mappings::{label}");
+        trials.push(asserting(name, move || with_host::locks_and_mappings(mode)));
     }
+    trials.extend(bench::TESTS.map(|(name, test)| asserting(format!("bench::{name}"), test)));
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn asserting(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
 }
 
 fn compare(case: &Case, mode: Mode) -> Result<Completion, Failed> {
