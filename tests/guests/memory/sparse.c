@@ -1,4 +1,5 @@
 // Only touched pages cost memory: in a vast reservation, in a large mapping that is thinly used, and in stacks.
+// holm: --memory 256M
 #include "touch.h"
 
 static void expect_at_most(long most, void *from, long size) {

@@ -38,6 +38,10 @@ pub struct Case {
 }
 
 impl Case {
+    pub fn holm_options(&self) -> Vec<String> {
+        directive(&self.source, "holm")
+    }
+
     /// The program and its arguments, or why it cannot be built here.
     pub fn command(&self) -> &Result<Vec<String>, String> {
         self.command.get_or_init(|| {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use cases::Case;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use support::{Outcome, Scratch, allowed_cpus, run};
+use support::{Scratch, allowed_cpus, run};
 
 /// The exit status with which a program says, on Linux, that this machine lacks something it needs.
 const CANNOT_RUN: i32 = 77;
@@ -80,7 +80,7 @@ fn compare(case: &Case, mode: Mode) -> Result<Completion, Failed> {
         Ok(words) => words,
         Err(why) => return Ok(Completion::ignored_with(why)),
     };
-    let linux = case.on_linux.get_or_init(|| run_in(Mode::Linux, words));
+    let linux = case.on_linux.get_or_init(|| run(Mode::Linux.command(&Scratch::new()).args(words)));
     if linux.status.code() == Some(CANNOT_RUN) {
         return Ok(Completion::ignored_with(linux.stderr.trim()));
     }
@@ -88,7 +88,7 @@ fn compare(case: &Case, mode: Mode) -> Result<Completion, Failed> {
         return Err(format!("it fails on Linux:\n{linux}").into());
     }
     if mode != Mode::Linux {
-        let enclave = run_in(mode, words);
+        let enclave = run(mode.command(&Scratch::new()).args(case.holm_options()).args(words));
         if !enclave.succeeded() {
             return Err(enclave.into());
         }
@@ -97,8 +97,4 @@ fn compare(case: &Case, mode: Mode) -> Result<Completion, Failed> {
         }
     }
     Ok(Completion::Completed)
-}
-
-fn run_in(mode: Mode, words: &[String]) -> Outcome {
-    run(mode.command(&Scratch::new()).args(words))
 }
