@@ -7,7 +7,10 @@ use std::{fs, os::unix::process::ExitStatusExt};
 #[track_caller]
 fn says_once(outcome: &Outcome, words: &str) {
     let own: Vec<_> = outcome.stderr.lines().filter(|line| line.starts_with("holm")).collect();
-    assert!(own.len() == 1 && own[0].contains(words) && !outcome.stderr.contains('\x1b'), "expected {words:?}\n{outcome}");
+    assert!(
+        own.len() == 1 && own[0].contains(words) && !outcome.stderr.contains('\x1b'),
+        "expected {words:?}\n{outcome}"
+    );
 }
 
 #[test]

@@ -5,7 +5,8 @@ use crate::support::{cannot_run, run};
 use std::{fs, path::Path};
 
 /// What a shell in the enclave may do with each path: `r`ead, `w`rite, or `-`.
-const PROBE: &str = r#"for p; do if [ -w "$p" ]; then printf w; elif [ -r "$p" ]; then printf r; else printf -- -; fi; done"#;
+const PROBE: &str =
+    r#"for p; do if [ -w "$p" ]; then printf w; elif [ -r "$p" ]; then printf r; else printf -- -; fi; done"#;
 
 fn rights(site: &Site, from: &str, command: &[&str], paths: &[&str]) -> String {
     let mut command = site.holm(command);
@@ -26,7 +27,10 @@ fn only_the_working_folder_and_the_system_are_there() {
         site.file("work/file", "data", 0o600);
         let paths = ["work/file", "home/.ssh/key", "outside/file", "/usr/bin/env", "/etc/passwd"];
         assert_eq!(rights(site, "work", &["sh"], &paths), "w--rr");
-        assert_eq!(rights(site, "work", &["--ro", "../home", "--rw", "../outside/file", "--ro", ".", "sh"], &paths), "rrwrr");
+        assert_eq!(
+            rights(site, "work", &["--ro", "../home", "--rw", "../outside/file", "--ro", ".", "sh"], &paths),
+            "rrwrr"
+        );
         for wide in ["home", ".", "/"] {
             assert_eq!(rights(site, wide, &["sh"], &paths), "---rr", "from {wide}");
         }
@@ -41,8 +45,12 @@ fn writes_reach_the_host_only_in_shares() {
     everywhere(|site| {
         let name = site.path(".").canonicalize().unwrap().file_name().unwrap().to_str().unwrap().to_owned();
         site.file("outside/single", "", 0o644);
-        let script = format!("for f in new ../outside/single /tmp/{name} /dev/shm/{name}; do echo x > $f && cat $f; done");
-        assert_eq!(site.run(&["--rw", "../outside/single", "sh", "-c", &script]).expect_code(0).stdout, "x\n".repeat(4));
+        let script =
+            format!("for f in new ../outside/single /tmp/{name} /dev/shm/{name}; do echo x > $f && cat $f; done");
+        assert_eq!(
+            site.run(&["--rw", "../outside/single", "sh", "-c", &script]).expect_code(0).stdout,
+            "x\n".repeat(4)
+        );
         assert_eq!([site.read("work/new"), site.read("outside/single")], ["x\n", "x\n"]);
         assert!(!Path::new("/tmp").join(&name).exists() && !Path::new("/dev/shm").join(&name).exists());
         assert_eq!(site.run(&["find", "/tmp", "/dev/shm", "-mindepth", "1"]).expect_code(0).stdout, "");
@@ -64,7 +72,9 @@ fn a_share_works_by_the_name_that_it_was_given() {
 fn the_programs_installation_is_visible_and_read_only() {
     everywhere(|site| {
         site.file("home/notes", "secret", 0o644);
-        for (prefix, marker) in [("home/conda", "conda-meta/history"), ("work/.venv", "pyvenv.cfg"), ("home/tool", "lib/x")] {
+        for (prefix, marker) in
+            [("home/conda", "conda-meta/history"), ("work/.venv", "pyvenv.cfg"), ("home/tool", "lib/x")]
+        {
             let (marker, shell) = (format!("{prefix}/{marker}"), install_shell(site, &format!("{prefix}/bin/sh")));
             site.file(&marker, "", 0o644);
             site.file("work/script", format!("#!{shell}\nexec {shell} \"$@\"\n"), 0o755);
@@ -78,12 +88,17 @@ fn the_programs_installation_is_visible_and_read_only() {
 #[test]
 fn a_program_in_the_home_folder_brings_no_personal_data() {
     everywhere(|site| {
-        let private = ["home/notes", "home/.local/share/keyring", "home/.cargo/credentials.toml", "home/Downloads/scan"];
+        let private =
+            ["home/notes", "home/.local/share/keyring", "home/.cargo/credentials.toml", "home/Downloads/scan"];
         for name in private.iter().chain(&["home/pyvenv.cfg", "home/lib/x", "home/.local/lib/x"]) {
             site.file(name, "", 0o644);
         }
         for folder in ["home", "home/bin", "home/.local/bin", "home/.cargo/bin", "home/Downloads"] {
-            assert_eq!(rights(site, "work", &[&install_shell(site, &format!("{folder}/sh"))], &private), "----", "{folder}");
+            assert_eq!(
+                rights(site, "work", &[&install_shell(site, &format!("{folder}/sh"))], &private),
+                "----",
+                "{folder}"
+            );
         }
     });
 }
@@ -113,7 +128,11 @@ fn a_venv_brings_its_base_and_a_shim_its_versions() {
         site.file("work/script", "#!/usr/bin/env python3\nexec python3 \"$@\"\n", 0o755);
         let path = format!("PATH={}:/usr/bin:/bin", site.text("home/.pyenv/shims"));
         for program in ["python3", "./script", "../outside/linked/bin/python3", "../outside/copied/bin/python3"] {
-            assert_eq!(rights(site, "work", &["--env", &path, program], &["home/.pyenv/versions/3/lib/os.py"]), "r", "{program}");
+            assert_eq!(
+                rights(site, "work", &["--env", &path, program], &["home/.pyenv/versions/3/lib/os.py"]),
+                "r",
+                "{program}"
+            );
         }
     });
 }
@@ -124,7 +143,8 @@ fn a_real_venv_runs() {
         if !site.shell("python3 -m venv --without-pip ../home/venv").succeeded() {
             return cannot_run("python3 cannot make a venv");
         }
-        let outcome = site.run(&["../home/venv/bin/python", "-c", "import json, sys; print(sys.prefix)"]).expect_code(0);
+        let outcome =
+            site.run(&["../home/venv/bin/python", "-c", "import json, sys; print(sys.prefix)"]).expect_code(0);
         assert_eq!(outcome.stdout.trim(), site.text("home/venv"));
     });
 }

@@ -10,7 +10,8 @@ use std::os::unix::{fs::OpenOptionsExt, process::ExitStatusExt};
 
 /// The two ends of a new pseudo-terminal.
 pub fn terminal() -> (File, File) {
-    let keyboard = File::options().read(true).write(true).custom_flags(O_NOCTTY | O_NONBLOCK).open("/dev/ptmx").unwrap();
+    let keyboard =
+        File::options().read(true).write(true).custom_flags(O_NOCTTY | O_NONBLOCK).open("/dev/ptmx").unwrap();
     // SAFETY: neither call touches memory, and the second returns a new descriptor.
     let screen = unsafe {
         assert_eq!(unlockpt(keyboard.as_raw_fd()), 0);
@@ -84,7 +85,11 @@ fn a_signal_to_holm_reaches_the_first_process_once_and_one_to_its_group_reaches_
 fn nothing_is_left_after_a_fatal_signal_or_the_programs_end() {
     everywhere(|site| {
         for signal in [SIGTERM, SIGKILL] {
-            let holm = Running::start(&mut site.holm(&["sh", "-c", "sleep 60 & sleep 60 & echo ready > /dev/shm/x; cat /dev/shm/x; wait"]));
+            let holm = Running::start(&mut site.holm(&[
+                "sh",
+                "-c",
+                "sleep 60 & sleep 60 & echo ready > /dev/shm/x; cat /dev/shm/x; wait",
+            ]));
             holm.wait_for_output("ready");
             holm.signal(signal);
             eventually("all are gone", || processes_of(&holm).is_empty());

@@ -41,10 +41,19 @@ fn the_callers_state_is_kept() {
         is_transparent(site, "$run pwd; $run id -u; $run id -g; $run uname -n; $run nproc");
         is_transparent(site, r"export ODD=$'a\xff\n=b'; $run env | grep -av '^_=' | od -c");
         is_transparent(site, "umask 027; rm -rf f d; $run sh -c 'umask; touch f; mkdir d'; stat -c '%a %u' f d");
-        is_transparent(site, "ulimit -Sn 100; ulimit -St 500; ulimit -Ss 4000; ulimit -Sf 0; $run bash -c 'ulimit -a; ulimit -Ha'");
+        is_transparent(
+            site,
+            "ulimit -Sn 100; ulimit -St 500; ulimit -Ss 4000; ulimit -Sf 0; $run bash -c 'ulimit -a; ulimit -Ha'",
+        );
         is_transparent(site, "nice -n 3 $run nice");
-        is_transparent(site, &format!("taskset -c {} $run grep Cpus_allowed_list /proc/self/status", allowed_cpus().pop().unwrap()));
-        is_transparent(site, "env --ignore-signal=HUP,PIPE,CHLD --block-signal=USR1 $run env --list-signal-handling echo ok");
+        is_transparent(
+            site,
+            &format!("taskset -c {} $run grep Cpus_allowed_list /proc/self/status", allowed_cpus().pop().unwrap()),
+        );
+        is_transparent(
+            site,
+            "env --ignore-signal=HUP,PIPE,CHLD --block-signal=USR1 $run env --list-signal-handling echo ok",
+        );
     });
 }
 
@@ -63,7 +72,10 @@ fn a_closed_stream_stays_closed() {
     everywhere(|site| {
         is_transparent(site, "$run cat <&-; echo $?; $run sh -c 'echo x' >&-; echo $?; $run echo x 2>&- <&-");
         // The reader must see the end while the program still runs.
-        is_transparent(site, "rm -f seen; $run sh -c 'exec >&-; until [ -e seen ]; do sleep 0.01; done' | { cat; echo end | tee seen; }");
+        is_transparent(
+            site,
+            "rm -f seen; $run sh -c 'exec >&-; until [ -e seen ]; do sleep 0.01; done' | { cat; echo end | tee seen; }",
+        );
     });
 }
 

@@ -155,7 +155,8 @@ fn an_inherited_file_gives_no_more_than_it_was_opened_for() {
         pass(&mut command, File::open(&input).unwrap(), 700);
         pass(&mut command, File::options().append(true).open(&log).unwrap(), 701);
         let mut guest = Hostile::start_with(site, command);
-        let (work, input, log) = (guest.share(site, "work"), guest.holding(input.metadata()), guest.holding(log.metadata()));
+        let (work, input, log) =
+            (guest.share(site, "work"), guest.holding(input.metadata()), guest.holding(log.metadata()));
         cannot_change_through(&mut guest, input, work);
         guest.cannot(Open, with![log, "", O_RDONLY]);
         guest.cannot(SetMode, with![log, 0o666]);
@@ -233,7 +234,15 @@ fn no_set_id_file_or_device_can_be_made() {
 fn a_device_in_a_share_cannot_be_opened() {
     in_every_jail(|site| {
         let null = site.path("work/null");
-        if !Command::new("mknod").args(["-m", "666"]).arg(&null).args(["c", "1", "3"]).output().unwrap().status.success() {
+        if !Command::new("mknod")
+            .args(["-m", "666"])
+            .arg(&null)
+            .args(["c", "1", "3"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
             return cannot_run("making a device node takes root");
         }
         let mut guest = Hostile::start(site, &[]);
@@ -260,7 +269,11 @@ fn as_root_with_mounts(test: impl Fn(&Site)) {
     if !crate::support::is_root() || !Command::new("unshare").args(["-m", "true"]).output().unwrap().status.success() {
         return cannot_run("it takes root, with a mount namespace");
     }
-    in_every_jail(|site| if site.is_root() { test(site) });
+    in_every_jail(|site| {
+        if site.is_root() {
+            test(site)
+        }
+    });
 }
 
 #[test]

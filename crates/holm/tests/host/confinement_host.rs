@@ -8,9 +8,9 @@ use crate::with;
 use holm_abi::calls::{HostCall, HostCall::*, Route, clone};
 use holm_abi::control::{Fact, Hint, Outcome, Reply, Request, Value};
 use libc::*;
+use std::fs;
 use std::os::fd::AsFd;
 use std::os::unix::{fs::FileExt, net::UnixDatagram, process::ExitStatusExt};
-use std::fs;
 
 const REFUSED: i64 = -ENOSYS as i64;
 
@@ -157,7 +157,9 @@ fn a_dropped_variable_is_nowhere_in_the_enclaves_memory() {
             return cannot_run("the host does not let a process read its descendants");
         };
         let mut contents = Vec::new();
-        for line in fs::read_to_string(format!("/proc/{space}/maps")).unwrap().lines().filter(|line| line.contains(" rw")) {
+        for line in
+            fs::read_to_string(format!("/proc/{space}/maps")).unwrap().lines().filter(|line| line.contains(" rw"))
+        {
             let mut bounds = line.split([' ', '-']).map(|bound| u64::from_str_radix(bound, 16).unwrap());
             let (start, end) = (bounds.next().unwrap(), bounds.next().unwrap());
             // Heaps fill from the bottom and stacks from the top, and both are reserved far beyond their use.
@@ -184,7 +186,13 @@ fn only_harmless_facts_are_told() {
         assert!(matches!(fact("/proc/uptime"), Fact::File(bytes) if !bytes.is_empty()));
         let outside = site.file("outside/file", "secret", 0o644);
         let climbing = format!("/sys/devices/system/cpu/../../../..{}", outside.display());
-        for path in ["/proc/self/environ", "/proc", outside.to_str().unwrap(), &climbing, "/sys/devices/system/cpu/cpu0/subsystem/uevent"] {
+        for path in [
+            "/proc/self/environ",
+            "/proc",
+            outside.to_str().unwrap(),
+            &climbing,
+            "/sys/devices/system/cpu/cpu0/subsystem/uevent",
+        ] {
             assert!(matches!(fact(path), Fact::Missing), "{path}");
         }
     });
@@ -226,7 +234,12 @@ fn the_supervisor_survives_calls_of_any_shape() {
 fn a_malformed_request_ends_the_enclave() {
     let ended = |outcome| holm_abi::encode(&Request::Ended { outcome, hints: Vec::new() });
     let stopped = holm_abi::encode(&Request::Stopped { signal: SIGKILL as u8 });
-    for packet in [vec![0xff; 40], stopped, ended(Outcome::Killed { signal: 0 }), ended(Outcome::Killed { signal: SIGSTOP as u8 })] {
+    for packet in [
+        vec![0xff; 40],
+        stopped,
+        ended(Outcome::Killed { signal: 0 }),
+        ended(Outcome::Killed { signal: SIGSTOP as u8 }),
+    ] {
         everywhere(|site| {
             let mut guest = Hostile::start(site, &[]);
             guest.send(&packet, &[]);
@@ -293,7 +306,11 @@ fn the_death_of_a_space_or_of_the_keeper_ends_the_enclave() {
             eventually("all are gone", || processes_of(&guest.holm).is_empty());
             let outcome = guest.finish();
             assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
-            assert!(if kills_keeper { outcome.status.code() == Some(125) } else { outcome.status.signal() == Some(SIGKILL) });
+            assert!(if kills_keeper {
+                outcome.status.code() == Some(125)
+            } else {
+                outcome.status.signal() == Some(SIGKILL)
+            });
         }
     });
 }

@@ -15,7 +15,8 @@ fn the_security_page_lists_exactly_the_host_calls() {
         };
         format!("| `{}` | {route} | {} |\n", call.name(), call.purpose())
     };
-    let table = format!("| Call | Route | Purpose |\n|---|---|---|\n{}", HostCall::ALL.iter().map(row).collect::<String>());
+    let table =
+        format!("| Call | Route | Purpose |\n|---|---|---|\n{}", HostCall::ALL.iter().map(row).collect::<String>());
     let page = fs::read_to_string(repository("docs/security.md")).unwrap();
     assert!(page.contains(&format!("{table}\n")), "docs/security.md should have this table:\n{table}");
 }
@@ -24,7 +25,8 @@ fn the_security_page_lists_exactly_the_host_calls() {
 fn the_usage_page_has_every_option() {
     let page = fs::read_to_string(repository("docs/usage.md")).unwrap();
     let help = Site::any().run(&["--help"]).expect_code(0).stdout;
-    let options: Vec<_> = help.lines().filter_map(|line| line.split_whitespace().next().filter(|word| word.starts_with("--"))).collect();
+    let options: Vec<_> =
+        help.lines().filter_map(|line| line.split_whitespace().next().filter(|word| word.starts_with("--"))).collect();
     assert!(options.len() >= 11, "{help}");
     for option in options {
         assert!(page.contains(&format!("| `{option}")), "docs/usage.md lacks {option}");

@@ -127,9 +127,14 @@ impl Hostile {
     pub fn message(&self, payload: &[u8], fds: &[i32]) -> Vec<u8> {
         let (piece, control, data) = (self.address + 56, self.address + 72, self.address + 96);
         let control_length = if fds.is_empty() { 0 } else { 24 };
-        let header = [0, 0, piece, 1, control, control_length, 0, data, payload.len() as i64, 16 + 4 * fds.len() as i64];
+        let header =
+            [0, 0, piece, 1, control, control_length, 0, data, payload.len() as i64, 16 + 4 * fds.len() as i64];
         let rights = [libc::SOL_SOCKET, libc::SCM_RIGHTS].iter().chain(fds).chain(&[0, 0]).take(4);
-        bytes_of(&header).into_iter().chain(rights.flat_map(|word| word.to_ne_bytes())).chain(payload.to_vec()).collect()
+        bytes_of(&header)
+            .into_iter()
+            .chain(rights.flat_map(|word| word.to_ne_bytes()))
+            .chain(payload.to_vec())
+            .collect()
     }
 
     pub fn send(&mut self, payload: &[u8], fds: &[i32]) -> Option<i64> {
@@ -192,7 +197,13 @@ impl Hostile {
     pub fn descriptors(&mut self) -> Vec<(i64, (u64, u64))> {
         let identify = |fd: i64| {
             (self.raw(libc::SYS_fstat, with![fd, With::Room]) == 0).then(|| {
-                (fd, (self.word(offset_of!(libc::stat, st_dev)) as u64, self.word(offset_of!(libc::stat, st_ino)) as u64))
+                (
+                    fd,
+                    (
+                        self.word(offset_of!(libc::stat, st_dev)) as u64,
+                        self.word(offset_of!(libc::stat, st_ino)) as u64,
+                    ),
+                )
             })
         };
         (0..64).filter_map(identify).collect()

@@ -172,7 +172,8 @@ pub fn before_exec(command: &mut Command, mut step: impl FnMut() -> bool + Send 
 pub fn refuse(command: &mut Command, call: i64, error: i32) {
     use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
     let arch = std::env::consts::ARCH.try_into().unwrap();
-    let filter = SeccompFilter::new([(call, vec![])].into(), SeccompAction::Allow, SeccompAction::Errno(error as u32), arch);
+    let filter =
+        SeccompFilter::new([(call, vec![])].into(), SeccompAction::Allow, SeccompAction::Errno(error as u32), arch);
     let program: BpfProgram = filter.unwrap().try_into().unwrap();
     before_exec(command, move || seccompiler::apply_filter(&program).is_ok());
 }
