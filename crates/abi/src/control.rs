@@ -16,6 +16,8 @@ pub enum Request {
     Stopped { signal: u8 },
     /// The enclave is over. The supervisor ends what is left of it.
     Ended { outcome: Outcome, hints: Vec<Hint> },
+    /// The first process, which had stopped, runs again.
+    Continued,
 }
 
 /// One argument of a forwarded call.

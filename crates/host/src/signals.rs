@@ -2,7 +2,7 @@
 
 use crate::error::{Doing, Result};
 use crate::sys::check;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::{ffi::c_int, mem, ptr};
 
 pub const LAST: c_int = 64;
@@ -48,6 +48,17 @@ pub fn suffer(signal: c_int) {
     unsafe { libc::kill(libc::getpid(), signal) };
     let before = change_mask(libc::SIG_UNBLOCK, bit(signal));
     change_mask(libc::SIG_SETMASK, before);
+}
+
+/// Has input on the socket send this process a `SIGCONT`, whose code is then one of `POLL_*`.
+pub fn continue_on_input(socket: impl AsFd, on: bool) {
+    let fd = socket.as_fd().as_raw_fd();
+    // SAFETY: none of the calls touches memory.
+    unsafe {
+        libc::fcntl(fd, libc::F_SETOWN, libc::getpid());
+        libc::fcntl(fd, linux_raw_sys::general::F_SETSIG as c_int, libc::SIGCONT);
+        libc::fcntl(fd, libc::F_SETFL, if on { libc::O_ASYNC } else { 0 });
+    }
 }
 
 pub fn is_pending(signal: c_int) -> bool {

@@ -32,6 +32,8 @@ struct Supervisor<'a> {
     unsent: Option<Event>,
     /// Whether the enclave still has its end of the request socket.
     connected: bool,
+    /// The signal that the program has stopped on.
+    stopped: Option<i32>,
 }
 
 pub fn serve(survey: &Survey, keeper: &Keeper, signals: &Signals, limit: Option<&Limit>) -> Result<Ending> {
@@ -39,7 +41,7 @@ pub fn serve(survey: &Survey, keeper: &Keeper, signals: &Signals, limit: Option<
     let_go_of_streams(survey);
     let mut sampler = limit.and_then(|limit| limit.sampler(keeper.pid));
     let server = Server::new(survey, keeper.pid);
-    let mut supervisor = Supervisor { keeper, signals, server, unsent: None, connected: true };
+    let mut supervisor = Supervisor { keeper, signals, server, unsent: None, connected: true, stopped: None };
     loop {
         if let Break(ending) = supervisor.step(sampler.as_ref().map(Sampler::time_left)) {
             return Ok(ending);
@@ -72,6 +74,7 @@ impl Supervisor<'_> {
             },
             PollFd::new(requests, PollFlags::IN),
         ];
+        let timeout = self.stopped.map(|_| Timespec::default()).or(timeout);
         _ = rustix::event::poll(&mut watched[..if self.connected { 3 } else { 2 }], timeout.as_ref());
         let [reported, signalled, requested] = watched.map(|watched| !watched.revents().is_empty());
         if reported {
@@ -79,6 +82,9 @@ impl Supervisor<'_> {
         }
         if signalled {
             self.pass_signal()?;
+        }
+        if let Some(signal) = self.stopped.filter(|_| !signalled && !requested) {
+            self.stop(signal);
         }
         if requested { self.answer() } else { Continue(()) }
     }
@@ -110,7 +116,11 @@ impl Supervisor<'_> {
             }
             Request::Fact { path } => crate::serve::fact(&path).iter().try_for_each(|piece| self.reply(piece, None)),
             Request::Stopped { signal } if signals::STOPPING.contains(&signal.into()) => {
-                self.stop(signal.into());
+                self.stopped = Some(signal.into());
+                Continue(())
+            }
+            Request::Continued => {
+                self.stopped = None;
                 Continue(())
             }
             Request::Stopped { .. } => Break(Ending::Broken("it sent a malformed request")),
@@ -131,17 +141,23 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Stops as the program has, so that the shell sees it.
+    /// Stops as the program has, so that the shell sees it. Other processes of the enclave may still run, and may
+    /// continue the first, so a request wakes the supervisor for as long as it takes to answer.
     fn stop(&mut self, signal: i32) {
+        let requests = &self.keeper.requests;
+        signals::continue_on_input(requests, true);
+        let has_request =
+            || rustix::event::poll(&mut [PollFd::new(requests, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
         // Stopping would discard a SIGCONT that has come in the meantime.
-        if signals::is_pending(libc::SIGCONT) {
-            return;
+        let is_needed = self.connected && has_request() || signals::is_pending(libc::SIGCONT);
+        if !is_needed {
+            signals::suffer(signal);
+            // In an orphaned process group Linux discards the terminal's stop signals, and nobody would send SIGCONT.
+            if !signals::is_pending(libc::SIGCONT) {
+                _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::CONT);
+            }
         }
-        signals::suffer(signal);
-        // In an orphaned process group Linux discards the terminal's stop signals, and nobody would send SIGCONT.
-        if !signals::is_pending(libc::SIGCONT) {
-            _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::CONT);
-        }
+        signals::continue_on_input(requests, false);
     }
 
     fn pass_signal(&mut self) -> ControlFlow<Ending> {
@@ -157,7 +173,9 @@ impl Supervisor<'_> {
         let Some(info) = self.signals.next() else { return Continue(None) };
         let signal = info.ssi_signo as i32;
         let to_group = match signal {
+            libc::SIGCONT if (1..libc::SI_KERNEL).contains(&info.ssi_code) => return Continue(None),
             libc::SIGCONT => {
+                self.stopped = None;
                 self.keeper.resume();
                 false
             }
@@ -171,7 +189,7 @@ impl Supervisor<'_> {
         };
         if to_group && matches!(signal, libc::SIGTTIN | libc::SIGTTOU) {
             // The host has stopped the spaces itself.
-            self.stop(signal);
+            self.stopped = Some(signal);
             return Continue(None);
         }
         Continue(Some(Event::Signal {

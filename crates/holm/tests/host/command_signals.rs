@@ -106,6 +106,10 @@ fn holm_stops_and_continues_with_the_program() {
         eventually("holm stops", || process(holm.pid()).unwrap().state == 'T');
         holm.signal(SIGCONT);
         assert_eq!(holm.finish().expect_code(0).stdout, "resumed\n");
+
+        let from_inside =
+            "(until grep -q stopped /proc/$$/status; do sleep 0.05; done; touch x; kill -CONT $$) & kill -STOP $$";
+        site.run(&["sh", "-c", from_inside]).expect_code(0);
     });
 }
 
