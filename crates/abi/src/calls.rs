@@ -134,10 +134,10 @@ host_calls! {
     SetMode = __NR_fchmod, Served(&[Fd, Word]), "changes a mode";
     SetOwner = __NR_fchown, Served(&[Fd, Word, Word]), "changes an owner";
     SetTimes = __NR_utimensat, Served(&[Fd, Text, In(Fixed(32)), Word]), "changes times";
-    GetAttribute = __NR_fgetxattr, Served(&[Fd, Text, Out(InArg(3)), Word]), "reads an extended attribute";
-    ListAttributes = __NR_flistxattr, Served(&[Fd, Out(InArg(2)), Word]), "lists them";
+    GetAttribute = __NR_fgetxattr, Served(&[Fd, Text, Out(InArg(3)), Word]), "reads an extended attribute, or lists them";
     SetAttribute = __NR_fsetxattr, Served(&[Fd, Text, In(InArg(3)), Word, Word]), "sets one";
     RemoveAttribute = __NR_fremovexattr, Served(&[Fd, Text]), "removes one";
+    SyncFileSystem = __NR_syncfs, Served(&[Fd]), "writes a file system to its disk";
 }
 
 const _: () = assert!(HostCall::ALL.len() <= 60);

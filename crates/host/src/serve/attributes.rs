@@ -80,6 +80,14 @@ impl Server<'_> {
         rustix::fs::setxattr(fd_path(file), name, value, XattrFlags::from_bits_retain(flags))
     }
 
+    /// Outside the writable shares the enclave has written nothing that `fsync` does not cover.
+    pub(super) fn sync_file_system(&self, file: &OwnedFd) -> Result<()> {
+        if self.check_changeable(file).is_err() {
+            return Ok(());
+        }
+        rustix::fs::syncfs(self.open(file, b"", libc::O_RDONLY as u32, 0)?)
+    }
+
     pub(super) fn remove_attribute(&self, file: &OwnedFd, name: &[u8]) -> Result<()> {
         self.check_changeable(file)?;
         check_name(name)?;
