@@ -1,12 +1,9 @@
 //! The seccomp filter: the calls in `holm_abi::calls`, each with the arguments that it may have. All else is `ENOSYS`.
 
-use crate::error::{Error, Result};
+use super::bpf::{self, Alternatives, Test};
 use holm_abi::calls::{HostCall, Route, clone};
-use holm_abi::{KICK_SIGNAL, fd};
+use holm_abi::{KICK_SIGNAL, boot::Jail, fd};
 use linux_raw_sys::{general::*, ioctl::*, prctl::*};
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
 
 /// Which guarded calls the rest of the jail makes safe.
 #[derive(Debug, Clone, Copy)]
@@ -21,22 +18,8 @@ pub struct Trust {
     pub binding: bool,
 }
 
-/// A test of an argument's low 32 bits. Linux reads no more of any that is tested here.
-type Test = (u8, SeccompCmpOp, u32);
-
-/// A call passes if all the tests of any one alternative do.
-enum Uses {
-    Any,
-    None,
-    Only(Vec<Vec<Test>>),
-}
-
-fn one_of(position: u8, values: &[u32]) -> Uses {
-    Uses::Only(values.iter().map(|&value| vec![(position, SeccompCmpOp::Eq, value)]).collect())
-}
-
-fn masked(position: u8, mask: u32, value: u32) -> Test {
-    (position, SeccompCmpOp::MaskedEq(mask.into()), value)
+fn one_of(position: usize, values: &[u32]) -> Alternatives {
+    values.iter().map(|&value| vec![Test::equal(position, value)]).collect()
 }
 
 const SET_ID: u32 = S_ISUID | S_ISGID;
@@ -70,79 +53,53 @@ const TERMINAL_CONTROLS: &[u32] = &[
     TCFLSH, TCSBRK, TCXONC,
 ];
 
-fn uses(call: HostCall, trust: Trust) -> Uses {
-    use {HostCall::*, SeccompCmpOp::*};
+/// Linux reads only the low 32 bits of each argument that is tested here.
+fn uses(call: HostCall, trust: Trust) -> Alternatives {
+    use HostCall::*;
+    let (always, never) = (|| vec![Vec::new()], Vec::new);
+    let masked = |position, mask, values: &[u32]| {
+        values.iter().map(|&value| vec![Test::masked(position, mask, value)]).collect()
+    };
     let (requests, events) = (fd::REQUESTS as u32, fd::EVENTS as u32);
     match call {
         Clone => one_of(0, &[clone::CARRIER, clone::SPACE]),
         Prctl => one_of(0, &[PR_SET_SYSCALL_USER_DISPATCH, PR_SET_PDEATHSIG]),
-        Futex => {
-            let command = !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
-            Uses::Only([FUTEX_WAKE, FUTEX_WAIT, FUTEX_WAIT_BITSET].map(|op| vec![masked(1, command, op)]).into())
-        }
+        Futex => masked(1, !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME), &[FUTEX_WAKE, FUTEX_WAIT, FUTEX_WAIT_BITSET]),
         Advise => one_of(2, ADVICE),
-        Control => {
-            let plain = FILE_CONTROLS.iter().map(|&command| vec![(1, Eq, command)]);
-            Uses::Only(plain.chain([vec![(1, Eq, F_SETFL), masked(2, FASYNC, 0)]]).collect())
-        }
+        Control => [one_of(1, FILE_CONTROLS), vec![vec![Test::equal(1, F_SETFL), Test::masked(2, FASYNC, 0)]]].concat(),
         Terminal => one_of(1, TERMINAL_CONTROLS),
         // An inherited socket could address any peer. So these two keep to the supervisor's, which stay where they are.
         Send => one_of(0, &[requests]),
         Receive => one_of(0, &[requests, events]),
-        Close => Uses::Only(vec![vec![(0, Gt, requests.max(events))]]),
+        Close => vec![vec![Test::above(0, requests.max(events))]],
 
         Kick if trust.kicks => one_of(2, &[KICK_SIGNAL]),
-        Bind if trust.binding => Uses::Any,
+        Kick => never(),
+        Bind if trust.binding => always(),
         Bind => one_of(0, &[0]),
-        Kick => Uses::None,
-        _ if matches!(call.route(), Route::Guarded(_)) && !trust.paths => Uses::None,
-        Open => {
-            let reading = (!trust.writing).then(|| masked(2, O_ACCMODE, O_RDONLY));
-            Uses::Only(vec![reading.into_iter().chain([masked(3, SET_ID, 0)]).collect()])
-        }
-        MakeNode => {
-            Uses::Only([0, S_IFREG, S_IFIFO, S_IFSOCK].map(|kind| vec![masked(2, S_IFMT | SET_ID, kind)]).into())
-        }
+        _ if matches!(call.route(), Route::Guarded(_)) && !trust.paths => never(),
+        Open if trust.writing => masked(3, SET_ID, &[0]),
+        Open => vec![vec![Test::masked(2, O_ACCMODE, O_RDONLY), Test::masked(3, SET_ID, 0)]],
+        MakeNode => masked(2, S_IFMT | SET_ID, &[0, S_IFREG, S_IFIFO, S_IFSOCK]),
         // A whiteout is a device node.
-        Rename => Uses::Only(vec![vec![masked(4, RENAME_WHITEOUT, 0)]]),
+        Rename => masked(4, RENAME_WHITEOUT, &[0]),
 
-        _ if matches!(call.route(), Route::Served(_)) => Uses::None,
-        _ => Uses::Any,
+        _ if matches!(call.route(), Route::Served(_)) => never(),
+        _ => always(),
     }
 }
 
-/// The calls that the enclave should not try itself.
-pub fn forwarded(trust: Trust) -> u64 {
-    let is_forwarded =
-        |call: HostCall| matches!(uses(call, trust), Uses::None) || call == HostCall::Bind && !trust.binding;
-    HostCall::ALL.iter().filter(|&&call| is_forwarded(call)).map(|call| call.bit()).sum()
-}
-
-/// The filter, one instruction to a word. A call by another architecture's numbers kills the process.
-pub fn compile(trust: Trust) -> Result<Vec<u64>> {
-    let program = program(trust).map_err(|cause| Error::Jail(format!("seccomp: {cause}")))?;
-    let word = |op: &seccompiler::sock_filter| {
-        u64::from(op.code) | u64::from(op.jt) << 16 | u64::from(op.jf) << 24 | u64::from(op.k) << 32
-    };
-    Ok(program.iter().map(word).collect())
-}
-
-fn program(trust: Trust) -> std::result::Result<BpfProgram, seccompiler::BackendError> {
-    let condition =
-        |(position, op, value): Test| SeccompCondition::new(position, SeccompCmpArgLen::Dword, op, value.into());
-    let rule =
-        |tests: Vec<Test>| SeccompRule::new(tests.into_iter().map(condition).collect::<std::result::Result<_, _>>()?);
+pub fn build(trust: Trust) -> Jail {
     // Linux makes this call itself, to resume a wait that a stop interrupted.
-    let mut rules = std::collections::BTreeMap::from([(__NR_restart_syscall.into(), Vec::new())]);
+    let (mut table, mut forwarded) = (vec![(__NR_restart_syscall, vec![Vec::new()])], 0);
     for &call in HostCall::ALL {
-        match uses(call, trust) {
-            Uses::None => None,
-            Uses::Any => rules.insert(call.number().into(), Vec::new()),
-            Uses::Only(uses) => {
-                rules.insert(call.number().into(), uses.into_iter().map(rule).collect::<std::result::Result<_, _>>()?)
-            }
-        };
+        let uses = uses(call, trust);
+        if uses.is_empty() || call == HostCall::Bind && !trust.binding {
+            forwarded |= call.bit();
+        }
+        if !uses.is_empty() {
+            table.push((call.number(), uses));
+        }
     }
-    let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
-    SeccompFilter::new(rules, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()
+    Jail { filter: bpf::compile(table), forwarded }
 }

@@ -1,5 +1,6 @@
 //! The layers that confine an enclave. The keeper builds them, and the image starts inside them.
 
+mod bpf;
 mod filter;
 mod landlock;
 mod mounts;
@@ -8,7 +9,7 @@ mod users;
 use crate::error::{Doing, Result};
 use crate::survey::{self, Survey};
 use crate::sys;
-use holm_abi::boot::{self, Boot, Descriptor, Share};
+use holm_abi::boot::{Boot, Descriptor, Share};
 use holm_policy::plan::{Access, Region};
 use holm_policy::text::quote;
 use rustix::fs::OFlags;
@@ -68,7 +69,7 @@ pub fn build(survey: &Survey, mode: Mode) -> Result<Jail> {
         binding: direct,
     };
     let mut boot = survey.boot.clone();
-    boot.jail = boot::Jail { filter: filter::compile(trust)?, forwarded: filter::forwarded(trust) };
+    boot.jail = filter::build(trust);
 
     let mut handed_over = Vec::new();
     for (region, fd) in shares {
