@@ -122,7 +122,8 @@ fn signal_spaces(signal: Signal, mode: Mode) {
 fn end_spaces(mode: Mode) {
     loop {
         signal_spaces(Signal::KILL, mode);
-        if process::wait(WaitOptions::empty()).is_err_and(|error| error == Errno::CHILD) {
+        // The end of a pid namespace's first process waits for the rest, and the two can overlap.
+        if mode == Mode::Direct || process::wait(WaitOptions::empty()).is_err_and(|error| error == Errno::CHILD) {
             return;
         }
         while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}

@@ -34,7 +34,6 @@ pub enum Report {
 /// Dropping it ends the enclave, and waits until nothing is left.
 pub struct Keeper {
     pub pid: Pid,
-    pub mode: Mode,
     pub line: Channel,
     pub requests: Channel,
     pub events: Channel,
@@ -71,7 +70,7 @@ impl Keeper {
             inside::keep(start, far_line)
         });
         let doing = if mode == Mode::Direct { "make the enclave's namespaces" } else { "start the enclave's keeper" };
-        let keeper = Self { pid: pid.doing(doing)?, mode, line, requests, events };
+        let keeper = Self { pid: pid.doing(doing)?, line, requests, events };
 
         match keeper.report() {
             Some(Report::Started) => Ok(keeper),
@@ -101,11 +100,7 @@ impl Keeper {
 impl Drop for Keeper {
     fn drop(&mut self) {
         self.line.hang_up();
-        // As the first process of a pid namespace it takes the rest with it. Otherwise it has to end them itself.
-        _ = rustix::process::kill_process(
-            self.pid,
-            if self.mode == Mode::Direct { Signal::KILL } else { Signal::CONT },
-        );
+        self.resume();
         sys::reap(self.pid);
     }
 }
