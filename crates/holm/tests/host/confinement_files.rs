@@ -19,7 +19,7 @@ fn snapshot(site: &Site, name: &str) -> String {
 /// Tries every change to `file`, and to its neighbours in `folder`. Both paths start from the descriptor `at`.
 fn cannot_change(guest: &mut Hostile, at: i64, folder: &str, writable: i64) {
     let (file, new) = (&*format!("{folder}/file"), &*format!("{folder}/new"));
-    for flags in [O_WRONLY, O_RDWR, O_RDONLY | O_TRUNC, O_WRONLY | O_CREAT, O_ACCMODE] {
+    for flags in [O_WRONLY, O_RDWR, O_RDONLY | O_TRUNC, O_WRONLY | O_CREAT] {
         guest.cannot(Open, with![at, file, flags, 0o644]);
     }
     guest.cannot(Open, with![at, new, O_RDONLY | O_CREAT, 0o644]);

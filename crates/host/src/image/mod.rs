@@ -53,7 +53,7 @@ pub fn memory_file(bytes: &[u8]) -> Result<File> {
     let create = |flags| rustix::fs::memfd_create("holm-enclave", flags | MemfdFlags::CLOEXEC);
     let file = create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()));
     let file = File::from(file.doing("make an executable file in memory")?);
-    file.write_all_at(bytes, 0).doing("write a file in memory")?;
+    file.write_all_at(bytes, 0).doing("write the enclave's start-up files, which count against `ulimit -f`")?;
     Ok(file)
 }
 
