@@ -1,7 +1,7 @@
 //! Messages between an enclave and its supervisor, one to a packet.
 
 use crate::boot::Bytes;
-use alloc::{string::String, vec::Vec};
+use alloc::{borrow::Cow, string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
 /// From the enclave. Only `Call` and `Fact` are answered.
@@ -66,7 +66,7 @@ pub enum Outcome {
     /// The kernel's own memory ran out.
     OutOfMemory,
     /// The kernel cannot go on.
-    Failed(String),
+    Failed(Cow<'static, str>),
 }
 
 /// Something that the program met, and that may explain its failure.

@@ -254,6 +254,13 @@ impl UserPtr<u8> {
         Err(Errno::ENAMETOOLONG)
     }
 
+    /// Writes two bytes in one store, so that a thread which executes them sees both or neither.
+    pub fn write_at_once(self, pair: [u8; 2]) -> Result<()> {
+        self.0.check(pair.len())?;
+        // SAFETY: the bytes are a program's.
+        unsafe { arch::store_user_pair(self.0.0 as *mut u8, pair) }
+    }
+
     pub fn fill_with_zeros(self, len: usize) -> Result<()> {
         self.0.check(len)?;
         // SAFETY: the memory is a program's.

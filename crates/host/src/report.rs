@@ -81,7 +81,7 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
         }
         Ending::Lost(status) => return broken(&format!("its kernel exited with status {}", libc::WEXITSTATUS(status))),
         Ending::Broken(cause) => return broken(cause),
-        Ending::Told(Outcome::Failed(cause), _) => return broken(&escape(cause)),
+        Ending::Told(Outcome::Failed(cause), _) => return broken(&escape(&*cause)),
         Ending::Told(Outcome::Exited(status), hints) => (Exit::Status(status), hints),
         Ending::Told(Outcome::Killed { signal }, hints) if is_fatal(signal.into()) => {
             (Exit::Signal(signal.into()), hints)

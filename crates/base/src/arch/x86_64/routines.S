@@ -1,6 +1,6 @@
 .text
-.globl holm_copy, holm_zero, holm_exchange, holm_fault, holm_switch, holm_suspend, holm_resume
-.hidden holm_copy, holm_zero, holm_exchange, holm_fault, holm_switch, holm_suspend, holm_resume
+.globl holm_copy, holm_store_pair, holm_zero, holm_exchange, holm_fault, holm_switch, holm_suspend, holm_resume
+.hidden holm_copy, holm_store_pair, holm_zero, holm_exchange, holm_fault, holm_switch, holm_suspend, holm_resume
 
 // A fault between here and holm_fault continues there, so none of these routines touches the stack.
 
@@ -51,6 +51,12 @@ holm_copy:
     mov rcx, rdx
     rep movsb
 6:
+    xor eax, eax
+    ret
+
+// rdi: to, si: two bytes. Returns 0.
+holm_store_pair:
+    mov [rdi], si
     xor eax, eax
     ret
 

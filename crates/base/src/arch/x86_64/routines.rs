@@ -7,6 +7,7 @@ global_asm!(include_str!("routines.S"));
 
 unsafe extern "C" {
     fn holm_copy(to: *mut u8, from: *const u8, len: usize) -> isize;
+    fn holm_store_pair(to: *mut u8, pair: u16) -> isize;
     fn holm_zero(memory: *mut u8, len: usize) -> isize;
     fn holm_exchange(word: *mut u32, expected: u32, new: u32) -> isize;
     fn holm_fault();
@@ -33,6 +34,13 @@ pub(crate) unsafe fn copy_user(to: *mut u8, from: *const u8, len: usize) -> Resu
 pub(crate) unsafe fn zero_user(memory: *mut u8, len: usize) -> Result<()> {
     // SAFETY: the caller's promise.
     check(unsafe { holm_zero(memory, len) }).map(drop)
+}
+
+/// # Safety
+/// The bytes are a program's.
+pub(crate) unsafe fn store_user_pair(to: *mut u8, pair: [u8; 2]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    check(unsafe { holm_store_pair(to, u16::from_ne_bytes(pair)) }).map(drop)
 }
 
 /// # Safety

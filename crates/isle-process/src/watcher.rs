@@ -1,0 +1,92 @@
+//! The host thread that waits for the world outside, so that no core has to. It lives in the first space.
+
+use crate::{arch, call, carrier::Carrier, fail, isle, supervisor};
+use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use holm_abi::{
+    calls::{HostCall, clone},
+    fd,
+};
+use holm_base::{
+    cpu::Cpu,
+    space::{Space, SpaceId},
+    sync::Lock,
+};
+use holm_kernel::UPCALLS;
+use linux_raw_sys::general::*;
+
+static CPU: Cpu = Cpu::new(None);
+
+pub struct Watcher {
+    /// An eventfd that makes the thread read `watched` again.
+    bell: i32,
+    watched: Lock<BTreeMap<i32, u32>>,
+}
+
+impl Watcher {
+    /// Must come before the filter.
+    pub fn new() -> Self {
+        // SAFETY: no memory is involved.
+        let bell = unsafe { arch::syscall(__NR_eventfd2, [0, O_NONBLOCK as usize]) } as i32;
+        if bell < 0 {
+            fail(format_args!("the host refused an eventfd; see `ulimit -n`"));
+        }
+        Self { bell, watched: Lock::default() }
+    }
+
+    /// Starts the thread, from the first space.
+    pub fn start(first: SpaceId) {
+        extern "C" fn begin(carrier: usize) -> ! {
+            // SAFETY: `spawn` passes the carrier, which is never freed, and this is the only thread to use `CPU`.
+            let carrier = unsafe { &*(carrier as *const Carrier) };
+            // SAFETY: as above.
+            unsafe { carrier.occupy(&CPU) };
+            carrier.settle();
+            isle().watcher.run()
+        }
+        // SAFETY: the thread is made in that space, below.
+        unsafe { Space::adopt_first(first, &CPU) };
+        let maker = Carrier::current();
+        let carrier = Box::leak(Box::new(Carrier::new(maker.space().clone(), 0)));
+        if let Err(error) = carrier.spawn(maker, clone::CARRIER, begin) {
+            fail(format_args!("the host refused a thread ({error:?}); see `ulimit -u`"));
+        }
+    }
+
+    pub fn watch(&self, fd: i32, events: u32) {
+        let mut watched = self.watched.lock();
+        let before = if events == 0 { watched.remove(&fd) } else { watched.insert(fd, events) };
+        drop(watched);
+        if before.unwrap_or(0) != events {
+            self.use_bell(HostCall::Write);
+        }
+    }
+
+    fn use_bell(&self, how: HostCall) {
+        let mut count = 1u64;
+        let piece = [&raw mut count as usize, size_of_val(&count)];
+        // SAFETY: the call reads or writes `count`.
+        unsafe { call(how, [self.bell as usize, piece.as_ptr() as usize, 1, !0, !0]) };
+    }
+
+    fn run(&self) -> ! {
+        let entry = |(&fd, &events): (&i32, &u32)| pollfd { fd, events: events as i16, revents: 0 };
+        let mut set = Vec::new();
+        loop {
+            set.clear();
+            set.extend([(&self.bell, &POLLIN), (&fd::EVENTS, &POLLIN)].map(entry));
+            set.extend(self.watched.lock().iter().map(entry));
+            // SAFETY: the call reads and writes the set.
+            unsafe { call(HostCall::Poll, [set.as_mut_ptr() as usize, set.len()]) };
+            for ready in set.iter().filter(|entry| entry.revents != 0) {
+                match ready.fd {
+                    fd if fd == self.bell => self.use_bell(HostCall::Read),
+                    fd::EVENTS => (UPCALLS.event)(supervisor::next_event()),
+                    fd => {
+                        self.watched.lock().remove(&fd);
+                        (UPCALLS.ready)(fd);
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+pub fn root() -> super::generated::Node {
+    super::generated::Node::Link("missing".into())
+}

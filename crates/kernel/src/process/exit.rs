@@ -1,0 +1,104 @@
+//! The end of a thread, and of a process with its last.
+
+use super::{Change, Process, Usage, first, ids, tree};
+use crate::{
+    fs,
+    futex::{self, Futex},
+    hints,
+    sched::Thread,
+    signal::{self, Signal},
+    task::Task,
+};
+use holm_abi::control::Outcome;
+use holm_base::{host, user::Addr};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Ending {
+    Exited(u8),
+    Killed(Signal),
+}
+
+impl Process {
+    /// Tells all threads to end. The first ending given stands.
+    pub fn end(&self, ending: Ending) {
+        let mut state = self.state.lock();
+        if state.ending.is_none() {
+            state.ending = Some(ending);
+            state.threads.values().for_each(|thread| thread.doom());
+        }
+    }
+
+    /// Tells all threads but one to end. False if that one is itself doomed.
+    pub(super) fn end_all_but(&self, survivor: &Thread) -> bool {
+        let state = self.state.lock();
+        let survives = !survivor.is_doomed();
+        state
+            .threads
+            .values()
+            .filter(|thread| survives && thread.id() != survivor.id())
+            .for_each(|thread| thread.doom());
+        survives
+    }
+}
+
+pub fn exit_thread(task: &Task, status: u8) {
+    if task.thread.id() == task.process.id {
+        task.process.state.lock().first_status = status;
+    }
+    task.thread.doom();
+}
+
+/// Lets go of what the thread holds in its program's memory, as it ends or executes another program.
+pub(super) fn leave_program(task: &mut Task) {
+    let _ = futex::release_robust(task);
+    let word = task.own.exit_word.ptr::<u32>();
+    if !word.is_null() && task.memory.is_shared() && word.write(&0).is_ok() {
+        let _ = Futex::new(task, word, false).map(|futex| futex.wake(1, futex::ANY));
+    }
+    (task.own.exit_word, task.own.robust_list, task.own.rseq) = (Addr::NULL, Addr::NULL, None);
+}
+
+pub(super) fn finish(mut task: Task) {
+    leave_program(&mut task);
+    task.own.vfork.take().inspect(|vfork| vfork.finish());
+    let (id, used) = (task.thread.id(), Usage::of(&task.thread));
+    ids::assign(id, None);
+    let mut state = task.process.state.lock();
+    state.threads.remove(&id);
+    state.spent = state.spent + used;
+    let ending = state.threads.is_empty().then(|| state.ending.unwrap_or(Ending::Exited(state.first_status)));
+    drop(state);
+    ids::release(id);
+
+    let Some(ending) = ending else {
+        signal::pass_on(&task.process);
+        task.process.changed.wake_all();
+        // A stop may be waiting for this thread alone.
+        if task.process.signals.is_stopped() {
+            task.process.threads().iter().for_each(|thread| thread.interrupt());
+        }
+        return task.memory.release();
+    };
+    if task.process.id == first::id() {
+        let outcome = match ending {
+            Ending::Exited(status) => Outcome::Exited(status),
+            Ending::Killed(signal) => Outcome::Killed { signal: signal.number() },
+        };
+        host::end(outcome, hints::take());
+    }
+    task.process.timers.clear(true);
+    fs::release_process(&task);
+    let Task { process, memory, files, place, .. } = task;
+    drop((files, place));
+    let used = memory.final_usage();
+    let mut state = process.state.lock();
+    state.spent = state.spent + used;
+    let image = (core::mem::take(&mut state.memory), state.image.take());
+    drop(state);
+    // The parent must find the child's files closed and its locks free, but need not wait for its pages.
+    let pages = memory.release_files();
+    drop(image);
+    tree::abandon_children(&process);
+    tree::report(&process, Change::Ended(ending));
+    drop(pages);
+}

@@ -1,0 +1,104 @@
+//! All the cores together: which of them a thread may use, and which it gets.
+
+use super::{Thread, core::Core};
+use crate::{MAX_CORES, machine, task::Task};
+use alloc::{boxed::Box, sync::Arc};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use holm_abi::boot::Machine;
+use holm_base::{
+    cpu::{CoreId, HostCpu},
+    sync::{Once, spin_until},
+};
+
+static CORES: Once<Box<[Core]>> = Once::new();
+/// How many reasons there are to hold each core to its CPU: `--cpus`, and each affinity in use. Without any, the host
+/// may move cores about, so that enclaves which share CPUs do not pile up on one.
+static BINDINGS: AtomicUsize = AtomicUsize::new(0);
+
+pub fn init(machine: &Machine) {
+    let cpus = machine.cpus.iter().take(MAX_CORES).enumerate();
+    CORES.call_once(|| cpus.map(|(index, &cpu)| Core::new(CoreId(index), HostCpu(cpu))).collect());
+    BINDINGS.store(machine.pin.into(), Relaxed);
+}
+
+#[inline]
+pub(super) fn all() -> &'static [Core] {
+    CORES.get().expect("the scheduler has started")
+}
+
+#[inline]
+pub(super) fn are_bound() -> bool {
+    BINDINGS.load(Relaxed) != 0
+}
+
+pub fn current_cpu() -> HostCpu {
+    Core::current().host()
+}
+
+/// All cores, starting with `first`.
+pub(super) fn from(first: &Core) -> impl Iterator<Item = &'static Core> + Clone + use<> {
+    let (before, after) = all().split_at(first.id().0);
+    after.iter().chain(before)
+}
+
+/// An idle core if there is one, and otherwise `near` or the least loaded.
+pub(super) fn choose(thread: &Thread, near: &'static Core) -> &'static Core {
+    let mut allowed = from(near).filter(|core| thread.may_run_on(core.id()));
+    let idle = allowed.clone().find(|core| core.is_idle());
+    let busy = || if thread.is_new() { allowed.min_by_key(|core| core.waiting()) } else { allowed.next() };
+    idle.or_else(busy).unwrap_or(near)
+}
+
+/// Some of the enclave's cores, but not all and not none.
+pub struct CoreSet([u64; MAX_CORES / 64]);
+
+impl CoreSet {
+    pub fn contains(&self, core: CoreId) -> bool {
+        self.0[core.0 / 64] & 1 << (core.0 % 64) != 0
+    }
+}
+
+impl Drop for CoreSet {
+    fn drop(&mut self) {
+        BINDINGS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Confines `thread` to the CPUs that are `wanted`. False if the enclave has none of them.
+pub fn set_affinity(task: &Task, thread: &Thread, wanted: impl Fn(HostCpu) -> bool) -> bool {
+    let (mut bits, mut count) = ([0; _], 0);
+    for core in all().iter().filter(|core| wanted(core.host())) {
+        bits[core.id().0 / 64] |= 1 << (core.id().0 % 64);
+        count += 1;
+    }
+    if count == 0 {
+        return false;
+    }
+    thread.confine((count < machine().cpus.len()).then(|| {
+        BINDINGS.fetch_add(1, Relaxed);
+        Arc::new(CoreSet(bits))
+    }));
+    // A thread that waits on a core which it has just lost moves when it first leaves the kernel there.
+    all()[thread.last_core().0].kick();
+    if !task.thread.may_run_on(Core::current().id()) {
+        super::requeue(task, false);
+    }
+    Core::current().settle();
+    true
+}
+
+/// Returns once every other core that runs this address space has passed through the kernel, which orders its memory.
+pub fn synchronize(task: &Task) {
+    let here = Core::current();
+    for core in from(here).skip(1) {
+        let Some(thread) = core.running().filter(|thread| thread.process().runs_in(&task.memory)) else { continue };
+        let seen = core.kicks_seen();
+        core.kick();
+        spin_until(|| {
+            // Two cores may be waiting here for each other.
+            here.acknowledge_kick();
+            core.kicks_seen() != seen || !core.running().is_some_and(|now| Arc::ptr_eq(&now, &thread))
+        });
+    }
+    here.kick();
+}

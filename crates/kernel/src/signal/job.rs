@@ -1,0 +1,63 @@
+//! Job control: stopping all of a process's threads, and letting them go on.
+
+use super::{ProcessSignals, Signal};
+use crate::{
+    process::{self, Change, Process},
+    task::Task,
+};
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use holm_base::sync::Lock;
+
+#[derive(Default)]
+pub struct Job {
+    stopped: AtomicBool,
+    state: Lock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The signal of a stop that the parent has yet to hear of. It hears when every thread has stopped.
+    unreported: Option<Signal>,
+    parked: usize,
+}
+
+impl ProcessSignals {
+    pub fn is_stopped(&self) -> bool {
+        self.job.stopped.load(SeqCst)
+    }
+}
+
+pub fn stop(process: &Process, signal: Signal) {
+    let job = &process.signals.job;
+    let mut state = job.state.lock();
+    if !job.stopped.swap(true, SeqCst) {
+        state.unreported = Some(signal);
+        drop(state);
+        process.threads().iter().for_each(|thread| thread.interrupt());
+    }
+}
+
+pub fn resume(process: &Process) {
+    let job = &process.signals.job;
+    let mut state = job.state.lock();
+    if job.stopped.swap(false, SeqCst) {
+        state.unreported = None;
+        drop(state);
+        process.threads().iter().for_each(|thread| thread.interrupt());
+        process::report(process, Change::Continued);
+    }
+}
+
+/// Holds the calling thread while its process is stopped.
+pub fn hold(task: &Task) {
+    let (process, job) = (&task.process, &task.process.signals.job);
+    job.state.lock().parked += 1;
+    task.wait_deaf(|| {
+        let mut state = job.state.lock();
+        let report = (state.parked >= process.thread_count()).then(|| state.unreported.take()).flatten();
+        drop(state);
+        report.inspect(|&signal| process::report(process, Change::Stopped(signal)));
+        !process.signals.is_stopped()
+    });
+    job.state.lock().parked -= 1;
+}
