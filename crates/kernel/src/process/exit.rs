@@ -1,6 +1,6 @@
 //! The end of a thread, and of a process with its last.
 
-use super::{Change, Process, Usage, first, ids, tree};
+use super::{Change, Process, Usage, first, groups, ids, tree};
 use crate::{
     fs,
     futex::{self, Futex},
@@ -98,7 +98,7 @@ pub(super) fn finish(mut task: Task) {
     // The parent must find the child's files closed and its locks free, but need not wait for its pages.
     let pages = memory.release_files();
     drop(image);
-    tree::abandon_children(&process);
+    groups::hang_up_orphans(&process, &tree::abandon_children(&process));
     tree::report(&process, Change::Ended(ending));
     drop(pages);
 }

@@ -5,6 +5,7 @@ mod elf;
 mod exec;
 mod exit;
 pub mod first;
+mod groups;
 mod ids;
 mod limits;
 mod stack;
@@ -14,13 +15,11 @@ mod usage;
 pub use clone::{CloneRequest, Vfork, clone};
 pub use exec::{Command, Image, NO_RANDOMIZE, execute};
 pub use exit::{Ending, exit_thread};
+pub use groups::{foreground_group, has_terminal, is_orphaned, new_session, set_foreground_group, set_group};
 pub use ids::{Pid, find_thread};
 pub use limits::Limit;
 pub use stack::{cost as argument_cost, room as argument_room};
-pub use tree::{
-    Change, Report, Target, all, find, foreground_group, has_terminal, is_orphaned, new_session, report,
-    set_foreground_group, set_group, wait,
-};
+pub use tree::{Change, Target, all, find, report, wait};
 pub use usage::Usage;
 
 use crate::{

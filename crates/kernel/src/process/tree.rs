@@ -1,4 +1,4 @@
-//! Parents and children, groups and sessions, and waiting for a child.
+//! Parents and children, and waiting for a child.
 
 use super::{Ending, Pid, Process, Usage, first, ids};
 use crate::{
@@ -10,7 +10,7 @@ use alloc::{
     sync::Arc,
     vec::Vec,
 };
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 use holm_abi::control::Request;
 use holm_base::{Errno, Result, isle::isle, sync::Lock, time::Instant};
 use linux_raw_sys::general::*;
@@ -74,17 +74,16 @@ impl Report {
     }
 }
 
-struct Node {
-    process: Arc<Process>,
+pub(super) struct Node {
+    pub process: Arc<Process>,
     children: BTreeSet<Pid>,
     /// What each child has yet to report.
     changes: BTreeMap<Pid, Change>,
 }
 
-type Tree = BTreeMap<Pid, Node>;
+pub(super) type Tree = BTreeMap<Pid, Node>;
 
-static TREE: Lock<Tree> = Lock::new(BTreeMap::new());
-static FOREGROUND: AtomicU32 = AtomicU32::new(0);
+pub(super) static TREE: Lock<Tree> = Lock::new(BTreeMap::new());
 
 /// Finds a process, even one that has ended and not been waited for.
 pub fn find(id: Pid) -> Option<Arc<Process>> {
@@ -141,10 +140,10 @@ pub fn report(child: &Process, change: Change) {
     parent.changed.wake_all();
 }
 
-/// Gives an ending process's children to the nearest subreaper above it, or to nobody.
-pub(super) fn abandon_children(process: &Process) {
+/// Gives an ending process's children to the nearest subreaper above it, or to nobody, and returns them.
+pub(super) fn abandon_children(process: &Process) -> Vec<Arc<Process>> {
     let mut tree = TREE.lock();
-    let Some(node) = tree.get_mut(&process.id).filter(|node| !node.children.is_empty()) else { return };
+    let Some(node) = tree.get_mut(&process.id).filter(|node| !node.children.is_empty()) else { return Vec::new() };
     let (ids, changes) = (core::mem::take(&mut node.children), core::mem::take(&mut node.changes));
     let above = |node: &Process| tree.get(&node.parent_id()).map(|parent| &*parent.process);
     let mut ancestors = core::iter::successors(above(process), |node| above(node));
@@ -156,16 +155,17 @@ pub(super) fn abandon_children(process: &Process) {
         heir.children.extend(ids);
     }
     drop(tree);
-    for child in children {
+    for child in &children {
         let mut settings = child.settings.lock();
         settings.exit_signal = Some(Signal::CHLD);
         let notice = settings.parent_death_signal;
         drop(settings);
         if let Some(signal) = notice {
-            let _ = signal::to_process(&child, SigInfo::from(process, signal, SI_USER as i32));
+            let _ = signal::to_process(child, SigInfo::from(process, signal, SI_USER as i32));
         }
-        changes.get(&child.id).inspect(|&&change| report(&child, change));
+        changes.get(&child.id).inspect(|&&change| report(child, change));
     }
+    children
 }
 
 /// Which children to wait for.
@@ -212,73 +212,4 @@ fn poll(parent: &Process, target: Target, options: u32) -> Result<Option<Report>
         }
     }
     Ok(Some(report))
-}
-
-fn has_group(tree: &Tree, group: Pid, session: Option<Pid>) -> bool {
-    let fits = |node: &Node| node.process.group() == group && session.is_none_or(|id| node.process.session() == id);
-    tree.values().any(fits)
-}
-
-fn move_to(field: &AtomicU32, id: Pid) {
-    ids::hold(id);
-    ids::release(Pid(field.swap(id.0, Relaxed)));
-}
-
-pub fn set_group(caller: &Process, id: Pid, group: Pid) -> Result<()> {
-    let tree = TREE.lock();
-    let process = &tree.get(&id).ok_or(Errno::ESRCH)?.process;
-    if id != caller.id && process.parent_id() != caller.id {
-        return Err(Errno::ESRCH);
-    }
-    if id != caller.id && process.session() == caller.session() && process.settings.lock().has_executed {
-        return Err(Errno::EACCES);
-    }
-    let exists = group == id || has_group(&tree, group, Some(caller.session()));
-    if process.session() != caller.session() || process.session() == id || !exists {
-        return Err(Errno::EPERM);
-    }
-    move_to(&process.group, group);
-    Ok(())
-}
-
-pub fn new_session(process: &Process) -> Result<Pid> {
-    let tree = TREE.lock();
-    if has_group(&tree, process.id, None) {
-        return Err(Errno::EPERM);
-    }
-    move_to(&process.group, process.id);
-    move_to(&process.session, process.id);
-    Ok(process.id)
-}
-
-/// Whether no member has a parent in another group of its session, which could continue it if it stopped. The first
-/// process has such a parent outside.
-pub fn is_orphaned(group: Pid) -> bool {
-    let tree = TREE.lock();
-    let is_tended = |member: &Process| match tree.get(&member.parent_id()) {
-        Some(parent) => parent.process.group() != group && parent.process.session() == member.session(),
-        None => member.id == first::id() && member.session() != member.id,
-    };
-    !tree.values().any(|node| node.process.group() == group && is_tended(&node.process))
-}
-
-/// Whether the caller is still in the session that began outside, to which any terminal belongs.
-pub fn has_terminal(task: &Task) -> bool {
-    task.process.session().0 == crate::boot_record().program.parent_pid
-}
-
-/// The group that the terminal's signals go to: one that a shell has chosen, or else the first process's.
-pub fn foreground_group() -> Pid {
-    match FOREGROUND.load(Relaxed) {
-        0 => find(first::id()).map_or(first::id(), |first| first.group()),
-        group => Pid(group),
-    }
-}
-
-pub fn set_foreground_group(task: &Task, group: Pid) -> Result<()> {
-    if !has_group(&TREE.lock(), group, Some(task.process.session())) {
-        return Err(Errno::EPERM);
-    }
-    FOREGROUND.store(group.0, Relaxed);
-    Ok(())
 }

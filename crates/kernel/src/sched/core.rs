@@ -1,6 +1,6 @@
 //! One core: its queue, the thread that it runs, and its timers.
 
-use super::{Thread, cores, idle, queue::RunQueue, timer::Timers};
+use super::{Thread, cores, handoff, idle, queue::RunQueue, timer::Timers};
 use alloc::sync::Arc;
 use core::{
     sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*},
@@ -18,6 +18,9 @@ use holm_base::{
 const SLICE: Duration = Duration::from_millis(2);
 /// How far behind the running thread, in nanoseconds of charge, another must be to cut its slice short.
 const LEAD: u64 = 500_000;
+
+/// How long a thread that was expected to sleep may keep the one that it woke from an idle core.
+const HANDOFF_LIMIT: Duration = Duration::from_micros(250);
 
 // What a core is doing. Only a holder of the core's lock changes it.
 const BUSY: u32 = 0;
@@ -46,7 +49,8 @@ pub struct Core {
 struct State {
     queue: RunQueue<Arc<Thread>>,
     running: Option<Arc<Thread>>,
-    /// When the running thread was last charged.
+    /// When the running thread got the core, and when it was last charged.
+    began: Instant,
     since: Instant,
 }
 
@@ -78,7 +82,13 @@ impl Core {
 
     #[inline]
     pub fn current() -> &'static Self {
-        &cores::all()[Cpu::current().id().expect("only a core runs threads").0]
+        Self::try_current().expect("only a core runs threads")
+    }
+
+    /// `None` in an upcall.
+    #[inline]
+    pub fn try_current() -> Option<&'static Self> {
+        Some(&cores::all()[Cpu::current().id()?.0])
     }
 
     pub fn id(&self) -> CoreId {
@@ -158,16 +168,44 @@ impl Core {
         }
     }
 
+    /// Queues a thread that the running one has woken, if that one is expected to sleep now. Otherwise returns it.
+    pub fn take_handoff(&self, thread: Arc<Thread>) -> Result<(), Arc<Thread>> {
+        let mut state = self.state.lock();
+        // Another process would need a change of space, which is slower than a change of core.
+        let is_partner =
+            |waker: &&Arc<Thread>| waker.habit.hands_off() && Arc::ptr_eq(waker.process(), thread.process());
+        let Some(waker) =
+            state.running.as_ref().filter(is_partner).filter(|_| state.queue.len() == 0 && thread.may_run_on(self.id))
+        else {
+            return Err(thread);
+        };
+        let now = Instant::now();
+        waker.habit.note_wake(now);
+        state.queue.admit(thread.charge(), thread);
+        self.waiting.store(1, Relaxed);
+        self.slice_end.store(self.slice_end.load(Relaxed).min((now + HANDOFF_LIMIT).0), Relaxed);
+        drop(state);
+        self.arm();
+        Ok(())
+    }
+
+    /// Records that the running thread has woken one on another core.
+    pub fn note_wake(&self) {
+        if let Some(waker) = &self.state.lock().running {
+            waker.habit.note_wake(Instant::now());
+        }
+    }
+
     /// Queues the running thread again, in its place or `last`.
     pub fn readmit(&self, thread: Arc<Thread>, last: bool) {
         let queue = &mut self.state.lock().queue;
         if last { queue.append(thread.charge(), thread) } else { queue.insert(thread.charge(), thread) }
     }
 
-    pub fn steal_for(&self, thief: CoreId) -> Option<Arc<Thread>> {
+    pub fn steal_for(&self, thief: CoreId, now: Instant) -> Option<Arc<Thread>> {
         let mut state = self.state.lock();
-        // A core that runs nothing is about to take its first thread itself.
-        if state.running.is_none() && state.queue.len() < 2 {
+        // A core that runs nothing, or is in the middle of a hand-off, is about to take its first thread itself.
+        if state.queue.len() < 2 && (state.running.is_none() || now - state.began < 4 * handoff::PROMPT) {
             return None;
         }
         let running = state.running.as_ref().map(Arc::as_ptr);
@@ -185,6 +223,8 @@ impl Core {
     pub fn next_thread(&self, now: Instant) -> Option<Arc<Fiber>> {
         let mut state = self.state.lock();
         state.charge(now);
+        state.began = now;
+        state.running.as_ref().inspect(|thread| thread.habit.note_sleep(now));
         let next = state.queue.pop().map(|(charge, thread)| {
             thread.take_core(self.id, charge);
             thread

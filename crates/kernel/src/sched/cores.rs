@@ -8,6 +8,7 @@ use holm_abi::boot::Machine;
 use holm_base::{
     cpu::{CoreId, HostCpu},
     sync::{Once, spin_until},
+    time::Instant,
 };
 
 static CORES: Once<Box<[Core]>> = Once::new();
@@ -47,6 +48,28 @@ pub(super) fn choose(thread: &Thread, near: &'static Core) -> &'static Core {
     let idle = allowed.clone().find(|core| core.is_idle());
     let busy = || if thread.is_new() { allowed.min_by_key(|core| core.waiting()) } else { allowed.next() };
     idle.or_else(busy).unwrap_or(near)
+}
+
+/// Finds a core for a thread that is new or has slept, last on `near`.
+pub(super) fn place(thread: Arc<Thread>, near: &'static Core) {
+    let core = choose(&thread, near);
+    // With no core to spare, there is nothing to predict.
+    let Some(here) = Core::try_current().filter(|here| core.is_idle() && core.id() != here.id()) else {
+        return core.admit(thread);
+    };
+    if let Err(thread) = here.take_handoff(thread) {
+        core.admit(thread);
+        here.note_wake();
+    }
+}
+
+/// Gives the threads that wait on a busy core to idle ones, which may be asleep and not looking.
+pub(super) fn share_out(busy: &Core, now: Instant) {
+    for idle in from(busy).skip(1).take_while(|_| busy.has_waiting()).filter(|core| core.is_idle()) {
+        if let Some(thread) = busy.steal_for(idle.id(), now) {
+            idle.admit(thread);
+        }
+    }
 }
 
 /// Some of the enclave's cores, but not all and not none.

@@ -33,7 +33,7 @@ fn await_work(core: &'static Core) -> Instant {
         core.run_timers(now);
         if now >= look_at && core.is_idle() {
             let mut busy = cores::from(core).skip(1).filter(|other| other.has_waiting());
-            if let Some(thread) = busy.find_map(|other| other.steal_for(core.id())) {
+            if let Some(thread) = busy.find_map(|other| other.steal_for(core.id(), now)) {
                 core.admit(thread);
             } else if now >= sleep_at && !crate::machine().poll {
                 core.sleep();

@@ -5,6 +5,7 @@
 
 mod core;
 mod cores;
+mod handoff;
 mod idle;
 mod queue;
 mod rseq;
@@ -31,8 +32,7 @@ pub fn run_first(thread: Arc<Thread>) -> Arc<Fiber> {
 /// Lets a new thread run. If its maker is about to wait for it, it stays on this core.
 pub fn start(thread: Arc<Thread>, maker_waits: bool) {
     let here = Core::current();
-    let core = if maker_waits { here } else { cores::choose(&thread, here) };
-    core.admit(thread);
+    if maker_waits { here.admit(thread) } else { cores::place(thread, here) }
 }
 
 /// Sleeps until the thread is woken. A wake that came since the last `park` counts.
@@ -90,6 +90,7 @@ pub fn kicked(task: &mut Task) {
     core.acknowledge_kick();
     let now = Instant::now();
     core.run_timers(now);
+    cores::share_out(core, now);
     if core.should_preempt(now) || !task.thread.may_run_on(core.id()) {
         interrupt_sequence(task);
         requeue(task, false);
@@ -108,5 +109,5 @@ pub fn interrupt_sequence(task: &mut Task) {
 
 /// The thread that has the caller's core, if the caller is on one.
 pub fn running_thread() -> Option<Arc<Thread>> {
-    holm_base::cpu::Cpu::current().id().and_then(|_| Core::current().running())
+    Core::try_current()?.running()
 }

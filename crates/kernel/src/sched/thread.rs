@@ -1,6 +1,6 @@
 //! A thread as other threads see it.
 
-use super::{CoreSet, Wake, cores};
+use super::{CoreSet, Wake, cores, handoff::Habit};
 use crate::{
     fs::{Descriptors, Place},
     process::{Pid, Process},
@@ -43,6 +43,7 @@ pub struct Thread {
     charge: AtomicU64,
     rate: AtomicU64,
     switches: AtomicU64,
+    pub(super) habit: Habit,
     this: Weak<Self>,
     fiber: Arc<Fiber>,
     process: Arc<Process>,
@@ -86,6 +87,7 @@ impl Thread {
     ) -> Arc<Self> {
         let details = maker.map(|maker| maker.details.lock().clone()).unwrap_or_default();
         Arc::new_cyclic(|this| Self {
+            habit: maker.map(|maker| maker.habit.inherit()).unwrap_or_default(),
             this: this.clone(),
             state: AtomicU8::new(AWAKE),
             attention: AtomicBool::new(true),
@@ -138,7 +140,7 @@ impl Thread {
             self.state.fetch_update(SeqCst, SeqCst, |state| Some(if state == BLOCKED { AWAKE } else { WOKEN }));
         let slept = before == Ok(BLOCKED);
         if let Some(this) = slept.then(|| self.this.upgrade()).flatten() {
-            cores::choose(self, &cores::all()[self.last_core().0]).admit(this);
+            cores::place(this, &cores::all()[self.last_core().0]);
         }
         slept
     }

@@ -27,7 +27,15 @@ impl ProcessSignals {
     }
 }
 
+/// Spares most enclaves the search for stopped processes.
+static ANY_HAS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+pub fn any_has_stopped() -> bool {
+    ANY_HAS_STOPPED.load(SeqCst)
+}
+
 pub fn stop(process: &Process, signal: Signal) {
+    ANY_HAS_STOPPED.store(true, SeqCst);
     let job = &process.signals.job;
     let mut state = job.state.lock();
     if !job.stopped.swap(true, SeqCst) {

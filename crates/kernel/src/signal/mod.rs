@@ -10,6 +10,7 @@ mod stack;
 
 pub use deliver::{deliver, deliver_interrupting, fault, force, is_due, take_one_of};
 pub use info::SigInfo;
+pub use job::any_has_stopped;
 pub use pending::{Action, ProcessSignals, ThreadSignals};
 pub use send::{from_outside, pass_on, to_each, to_group, to_process, to_thread};
 pub use set::{SigSet, Signal};

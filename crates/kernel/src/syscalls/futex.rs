@@ -4,6 +4,7 @@ use super::require;
 use crate::{
     futex::{ANY, Futex},
     hints,
+    process::{self, Pid},
     task::Task,
     time::{Clock, read_timespec},
 };
@@ -76,6 +77,15 @@ fn apply(word: UserPtr<u32>, code: u32) -> Result<bool> {
     let order = (word.update(|old| Some(change(old, operand)))? as i32).cmp(&bound);
     let outcomes = [order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()];
     outcomes.get(code as usize >> 24 & 15).copied().ok_or(Errno::ENOSYS)
+}
+
+/// A thread's list is known only to itself.
+pub fn get_robust_list(task: &mut Task, id: Pid, head: UserPtr<Addr>, size: UserPtr<usize>) -> Result<()> {
+    if id != Pid(0) && id != task.thread.id() {
+        return Err(if process::find_thread(id).is_some() { Errno::EPERM } else { Errno::ESRCH });
+    }
+    size.write(&size_of::<robust_list_head>())?;
+    head.write(&task.own.robust_list)
 }
 
 pub fn set_robust_list(task: &mut Task, head: Addr, size: usize) -> Result<()> {

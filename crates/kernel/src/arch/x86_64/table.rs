@@ -105,6 +105,7 @@ table! {
     sched_get_priority_min = sched::sched_get_priority_min;
 
     futex = futex::futex;
+    get_robust_list = futex::get_robust_list;
     set_robust_list = futex::set_robust_list;
 
     rt_sigaction = signal::rt_sigaction;
