@@ -18,9 +18,9 @@ fn check_name(name: &[u8]) -> Result<()> {
 
 /// With no room, these calls tell how much they need.
 fn filled(room: usize, fill: impl FnOnce(&mut [u8]) -> Result<usize>) -> Result<Answer> {
-    let mut output = vec![0; room];
+    let mut output = vec![0; if room == 0 { super::MAX_OUTPUT } else { room }];
     let length = fill(&mut output)?;
-    output.truncate(length);
+    output.truncate(length.min(room));
     Ok(Answer::Output(length, output))
 }
 

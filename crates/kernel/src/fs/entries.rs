@@ -40,7 +40,7 @@ impl<'a> Entry<'a> {
     }
 
     fn is_dots(&self) -> bool {
-        matches!(self.name, b"" | b"." | b"..")
+        path::is_dots(self.name)
     }
 
     fn point(&self) -> Option<PointId> {
@@ -114,28 +114,53 @@ pub fn remove(task: &Task, path: PathAt, is_folder: bool) -> Result<()> {
     })
 }
 
-/// `flags` are `RENAME_*`.
+/// Whether two folders may be on one file system. The host has the last word on two of its own.
+fn may_share_volume(one: &Node, other: &Node) -> bool {
+    match (one, other) {
+        (Node::Tmp(one), Node::Tmp(other)) => one.shares_volume(other),
+        (Node::Host(_), Node::Host(_)) | (Node::Fixed(_), Node::Fixed(_)) => true,
+        (Node::Generated(one), Node::Generated(other)) => one.mount == other.mount,
+        _ => false,
+    }
+}
+
+/// Only a folder's name may be written with a slash after it. Faults that Linux reports first come first here too.
+fn check_slashes(task: &Task, from: &Entry, to: &Entry, flags: u32) -> Result<()> {
+    let moved = from.folder.lookup(task, from.name)?;
+    match (flags, to.folder.lookup(task, to.name)) {
+        (RENAME_NOREPLACE, Ok(_)) => Err(Errno::EEXIST),
+        (RENAME_EXCHANGE, other) => [(to, other?), (from, moved)]
+            .iter()
+            .filter(|(entry, _)| entry.has_slash())
+            .try_for_each(|(_, node)| node.require_folder()),
+        _ => moved.require_folder(),
+    }
+}
+
+/// `flags` is one of `RENAME_*`, or none.
 pub fn rename(task: &Task, old: PathAt, new: PathAt, flags: u32) -> Result<()> {
     walk::noting_refusal(task, &new, || {
         let (from, to) = (Entry::find(task, &old)?, Entry::find(task, &new)?);
-        if to.is_dots() && !from.is_dots() && flags & RENAME_NOREPLACE != 0 {
+        if !may_share_volume(&from.folder, &to.folder) {
+            return Err(Errno::EXDEV);
+        }
+        if to.is_dots() && !from.is_dots() && flags == RENAME_NOREPLACE {
             return Err(Errno::EEXIST);
         }
-        let busy = [&from, &to].iter().any(|entry| entry.is_dots() || entry.point().is_some());
-        let is_file = |entry: &Entry| entry.folder.lookup(task, entry.name)?.kind().map(|kind| kind != S_IFDIR);
-        let slashed = if flags & RENAME_EXCHANGE != 0 && !from.has_slash() { &to } else { &from };
+        if [&from, &to].iter().any(|entry| entry.is_dots() || entry.point().is_some()) {
+            return Err(Errno::EBUSY);
+        }
+        if from.has_slash() || to.has_slash() {
+            check_slashes(task, &from, &to, flags)?;
+        }
         match (&from.folder, &to.folder) {
-            (Node::Host(_), Node::Host(_)) | (Node::Tmp(_), Node::Tmp(_)) if busy => Err(Errno::EBUSY),
-            _ if (from.has_slash() || to.has_slash()) && is_file(slashed)? => Err(Errno::ENOTDIR),
-            (Node::Host(source), Node::Host(target)) => {
-                source.fd.rename(&c_string(from.name), &target.fd, &c_string(to.name), flags)?;
-                host::links_changed();
-                Ok(())
-            }
+            (Node::Host(source), Node::Host(target)) => source
+                .fd
+                .rename(&c_string(from.name), &target.fd, &c_string(to.name), flags)
+                .map(|()| host::links_changed()),
             (Node::Tmp(source), Node::Tmp(target)) => {
                 Inode::rename(task, (source, from.name), (target, to.name), flags)
             }
-            (Node::Host(_) | Node::Tmp(_), _) | (_, Node::Host(_) | Node::Tmp(_)) => Err(Errno::EXDEV),
             _ => Err(from.refusal()),
         }
     })
@@ -148,18 +173,19 @@ pub fn link(task: &Task, old: PathAt, new: PathAt) -> Result<()> {
         to.check_new(task, false)?;
         match (&source, &to.folder) {
             (Node::Tmp(source), Node::Tmp(target)) => target.link(task, to.name, source),
-            (Node::Host(_), Node::Host(_)) if source.kind()? == S_IFDIR => Err(Errno::EPERM),
-            (Node::Host(source), Node::Host(target)) => {
+            (Node::Host(file), Node::Host(target)) if file.kind()? != S_IFDIR => {
                 let name = c_string(to.name);
-                match Entry::find(task, &old) {
-                    Ok(Entry { folder: Node::Host(folder), name: old_name, .. }) if !old.follow => {
+                // A link by descriptor is the supervisor's work, so it is the second choice.
+                match (!old.follow).then(|| Entry::find(task, &old)) {
+                    Some(Ok(Entry { folder: Node::Host(folder), name: old_name, .. })) => {
                         folder.fd.link(&c_string(old_name), &target.fd, &name)
                     }
-                    _ => source.fd.link(c"", &target.fd, &name),
+                    _ => file.fd.link(c"", &target.fd, &name),
                 }
-                .inspect(|()| host::links_changed())
+                .map(|()| host::links_changed())
             }
-            _ => Err(Errno::EXDEV),
+            (_, folder) if folder.lookup(task, to.name).is_ok() => Err(Errno::EEXIST),
+            (_, folder) => Err(if may_share_volume(&source, folder) { Errno::EPERM } else { Errno::EXDEV }),
         }
     })
 }

@@ -93,8 +93,9 @@ pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
         return Ok(file);
     }
     how.mode &= !task.place.umask();
-    if how.has(O_CREAT) && path.text.ends_with(b"/") {
-        let text = [path::split_last(&path.text).0, b"."].concat();
+    let (before, name) = path::split_last(&path.text);
+    if how.has(O_CREAT) && path.text.ends_with(b"/") && !path::is_dots(name) {
+        let text = [before, b"."].concat();
         return walk::node(task, PathAt { text, ..path }).and(Err(Errno::EISDIR));
     }
     let is_fifo = || query::stat(task, path.clone(), STATX_TYPE).is_ok_and(|found| stat::kind(&found) == S_IFIFO);

@@ -71,6 +71,11 @@ pub fn tidy(path: &[u8]) -> Vec<u8> {
     join(b"", &names.join(&b'/'))
 }
 
+/// Whether a last name stands for a folder that the path has already reached, and so is no entry.
+pub fn is_dots(name: &[u8]) -> bool {
+    matches!(name, b"" | b"." | b"..")
+}
+
 pub fn climbs(path: &[u8]) -> bool {
     path.windows(2).any(|pair| pair == b"..")
 }

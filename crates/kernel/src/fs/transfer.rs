@@ -6,7 +6,7 @@ use super::{
     pipe::PipeEnd,
     poll::{self, Watch},
 };
-use crate::task::Task;
+use crate::{sched, task::Task};
 use alloc::{sync::Arc, vec};
 use holm_base::{
     Errno, Result,
@@ -83,6 +83,13 @@ pub fn transfer(task: &Task, from: &mut Side, to: &mut Side, len: usize, may_wai
 fn from_file(task: &Task, from: &mut Side, to: &mut Side, len: usize, may_wait: bool) -> Result<usize> {
     let (mut bytes, mut done) = (vec![0; len.min(PIECE)], 0);
     while done < len {
+        // A long copy gives way to the core's other threads, and ends early for a signal.
+        if done > 0 {
+            sched::yield_now(task);
+            if task.wait(Instant::default()) == Err(Errno::RESTART) {
+                break;
+            }
+        }
         let piece = &mut bytes[..PIECE.min(len - done)];
         let moved = from
             .file

@@ -107,7 +107,7 @@ impl Walk<'_> {
                 return if slashes > 0 { self.at.require_folder() } else { Ok(()) }
                     .map(|()| Found::Node(self.at.into_owned()));
             };
-            let is_dots = matches!(name, b"." | b"..");
+            let is_dots = path::is_dots(name);
             let (name, last) = (self.done..self.done + name.len(), after.is_empty());
             let point = self.at.point();
 

@@ -80,10 +80,11 @@ impl HostStream {
 
     /// Makes `call(flags, limit)` in a way that does not block. On `EAGAIN`, the waiters will be woken.
     fn attempt(&self, event: u32, mut call: impl FnMut(u32, usize) -> Result<usize>) -> Result<usize> {
-        let mut result = Err(Errno::EOPNOTSUPP);
-        if !self.must_poll.load(Relaxed) {
-            result = call(RWF_NOWAIT, usize::MAX);
-        }
+        let mut result = match self.node.inherited {
+            false => call(0, usize::MAX),
+            true if self.must_poll.load(Relaxed) => Err(Errno::EOPNOTSUPP),
+            true => call(RWF_NOWAIT, usize::MAX),
+        };
         if result == Err(Errno::EOPNOTSUPP) {
             self.must_poll.store(true, Relaxed);
             // Readiness promises room for only so much.
@@ -98,15 +99,14 @@ impl HostStream {
     /// Waits until a FIFO has had a writer. Only a read can tell a silent writer from none.
     pub fn await_writer(&self, task: &Task) -> Result<()> {
         let (mut backoff, mut byte) = (Backoff::default(), [0]);
-        while self.poll(POLLIN) == 0 {
+        // A watch would keep this end open for a moment after the wait is given up.
+        while self.node.fd.poll(POLLIN) == 0 {
             match self.node.fd.read(&mut Sink::kernel(&mut byte), None, 0) {
-                Ok(0) => {}
-                Ok(_) => *self.early.lock() = Some(byte[0]),
-                Err(_) => break,
-            }
-            let stirred = || (self.poll(POLLIN) != 0).then_some(());
-            if self.waiters.readers.wait_until(task, backoff.next(), stirred) == Err(Errno::RESTART) {
-                return Err(Errno::RESTART);
+                Ok(0) => backoff.wait(task)?,
+                read => {
+                    *self.early.lock() = read.ok().map(|_| byte[0]);
+                    break;
+                }
             }
         }
         Ok(())

@@ -9,7 +9,6 @@ use crate::{
     task::Task,
 };
 use alloc::{format, sync::Arc, vec::Vec};
-use core::ptr;
 use holm_base::{Errno, Result};
 use linux_raw_sys::general::*;
 
@@ -106,7 +105,7 @@ impl Inode {
         let _tree = self.volume.tree.lock();
         let mut state = self.state.lock();
         state.check_vacant(task, name)?;
-        if !ptr::eq(self.volume, inode.volume) {
+        if !self.shares_volume(inode) {
             return Err(Errno::EXDEV);
         }
         if inode.is_folder() {
@@ -147,12 +146,9 @@ impl Inode {
         core::iter::successors(Some(inner.clone()), |inode| inode.parent()).any(|inode| Arc::ptr_eq(&inode, self))
     }
 
-    /// `flags` are `RENAME_*`.
+    /// Both folders are on one volume. `flags` are `RENAME_*`.
     pub fn rename(task: &Task, from: (&Arc<Self>, &[u8]), to: (&Arc<Self>, &[u8]), flags: u32) -> Result<()> {
         let ((source, old_name), (target, new_name)) = (from, to);
-        if !ptr::eq(source.volume, target.volume) {
-            return Err(Errno::EXDEV);
-        }
         let exchange = flags & RENAME_EXCHANGE != 0;
         let _tree = source.volume.tree.lock();
         // With the tree locked, entries can appear but none can go.

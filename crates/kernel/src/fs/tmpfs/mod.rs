@@ -161,6 +161,10 @@ impl Inode {
         matches!(self.special, Special::Folder)
     }
 
+    pub fn shares_volume(&self, other: &Self) -> bool {
+        core::ptr::eq(self.volume, other.volume)
+    }
+
     pub fn is_unnamed_pipe(&self) -> bool {
         core::ptr::eq(self.volume, &PIPES)
     }
