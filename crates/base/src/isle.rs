@@ -47,8 +47,8 @@ pub unsafe trait Isle: Sync {
     unsafe fn destroy_space(&self, space: SpaceId);
 
     fn clock(&self, clock: u32) -> Duration;
-    /// The vDSO's ELF header, which every space holds.
-    fn vdso(&self) -> Option<Addr>;
+    /// The pages of the vDSO's ELF file, which every space holds.
+    fn vdso(&self) -> Option<core::ops::Range<Addr>>;
 
     /// # Safety
     /// The arguments are sound for the Linux call of that name.

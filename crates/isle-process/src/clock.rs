@@ -15,6 +15,7 @@ type ReadClock = unsafe extern "C" fn(u32, *mut Timespec) -> i32;
 
 pub struct Clock {
     vdso: usize,
+    vdso_len: usize,
     read: Option<ReadClock>,
 }
 
@@ -22,7 +23,8 @@ impl Clock {
     /// # Safety
     /// `vdso` is what `AT_SYSINFO_EHDR` gave, or 0.
     pub unsafe fn new(vdso: usize) -> Self {
-        let find = || {
+        let mut vdso_len = 0;
+        let mut find = || {
             // SAFETY: the host maps the vDSO's whole file, which ends with its section headers.
             let (header, file) = unsafe {
                 let header = (vdso as *const FileHeader64<NativeEndian>).as_ref()?;
@@ -30,17 +32,18 @@ impl Clock {
                 let len = header.e_shoff(NativeEndian) as usize + sections;
                 (header, core::slice::from_raw_parts(vdso as *const u8, len))
             };
+            vdso_len = file.len().next_multiple_of(holm_base::arch::PAGE);
             let symbols = header.sections(NativeEndian, file).ok()?.symbols(NativeEndian, file, SHT_DYNSYM).ok()?;
             let symbol =
                 symbols.iter().find(|symbol| symbols.symbol_name(NativeEndian, symbol) == Ok(arch::VDSO_CLOCK))?;
             // SAFETY: the vDSO is linked at 0, and this function has this signature.
             Some(unsafe { core::mem::transmute::<usize, ReadClock>(vdso + symbol.st_value(NativeEndian) as usize) })
         };
-        Self { vdso, read: find() }
+        Self { read: find(), vdso, vdso_len }
     }
 
-    pub fn vdso(&self) -> Option<Addr> {
-        (self.vdso != 0).then_some(Addr(self.vdso))
+    pub fn vdso(&self) -> Option<core::ops::Range<Addr>> {
+        (self.vdso != 0).then_some(Addr(self.vdso)..Addr(self.vdso + self.vdso_len))
     }
 
     #[inline]

@@ -125,7 +125,7 @@ unsafe impl Isle for ProcessIsle {
         self.clock.read(clock)
     }
 
-    fn vdso(&self) -> Option<Addr> {
+    fn vdso(&self) -> Option<core::ops::Range<Addr>> {
         self.clock.vdso()
     }
 

@@ -118,9 +118,11 @@ impl Generated {
     }
 }
 
-/// The same path always has the same number.
+/// The same path always has the same number. A name such as `pid:[4026531836]` states its own.
 pub(super) fn inode_number(path: &[u8]) -> u64 {
-    super::HASHER.hash_one(path) >> 33 | 2
+    let stated = path.strip_suffix(b"]").and_then(|rest| rest.rsplit(|&byte| byte == b'[').next());
+    let stated = stated.and_then(|digits| super::catalog::number(digits).ok());
+    stated.map_or_else(|| super::HASHER.hash_one(path) >> 33 | 2, u64::from)
 }
 
 /// An open generated file.

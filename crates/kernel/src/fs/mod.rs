@@ -4,12 +4,14 @@
 //! [`Object`] does the reading and writing, and the [`Descriptors`] give it a number.
 
 pub mod attributes;
+mod catalog;
 mod descriptors;
 mod devices;
 pub mod entries;
 pub mod epoll;
 mod etc;
 pub mod eventfd;
+mod facts;
 mod file;
 pub mod generated;
 mod host;

@@ -93,7 +93,7 @@ impl PointId {
             Mount::Tmp => Node::Tmp(Inode::mount(self)),
             Mount::Proc => generated(procfs::root()),
             Mount::Sys => generated(sysfs::root()),
-            Mount::Etc(name) => generated(etc::file(name)),
+            Mount::Etc(name) => generated(etc::file(name, self)),
             _ => Node::Fixed(self),
         }
     }
@@ -205,7 +205,10 @@ pub fn init(boot: &Boot) {
     ] {
         builder.mount(path.as_bytes(), Mount::Link(target.into()));
     }
-    for name in etc::NAMES {
+    // An `/etc` that may be written, or that is a link, is left as the host has it.
+    let host_owns_etc = boot.shares.iter().any(|share| share.writable && share.path == b"/etc")
+        || boot.links.iter().any(|link| link.path == b"/etc");
+    for name in etc::NAMES.iter().filter(|_| !host_owns_etc) {
         builder.mount(&path::join(b"/etc", name.as_bytes()), Mount::Etc(name));
     }
     for share in &boot.shares {
@@ -264,6 +267,12 @@ pub fn mounts() -> Vec<MountInfo> {
         Some(MountInfo { id: id.number(), parent_id, path: point.path.clone(), kind: kind_name, device, writable })
     };
     (0..table().points.len() as u32).map(PointId).filter_map(describe).collect()
+}
+
+/// The bytes in the named files of `/tmp` and `/dev/shm`.
+pub fn bytes_in_memory() -> u64 {
+    let held = |point: &Point| if let Some(Node::Tmp(top)) = point.node.get() { top.bytes_held() } else { 0 };
+    table().points.iter().map(held).sum()
 }
 
 /// Writes the file systems of the writable shares to their disks.

@@ -27,7 +27,7 @@ pub fn encode_device((major, minor): Device) -> u64 {
     u64::from(minor & 0xff) | u64::from(major) << 8 | u64::from(minor & !0xff) << 12
 }
 
-fn decode_device(device: u64) -> Device {
+pub fn decode_device(device: u64) -> Device {
     ((device >> 8 & 0xfff) as u32, (device & 0xff | device >> 12 & 0xf_ff00) as u32)
 }
 

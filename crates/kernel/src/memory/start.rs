@@ -78,6 +78,10 @@ impl Memory {
         self.layout.lock().plan.program_base
     }
 
+    pub fn heap_start(&self) -> Addr {
+        self.layout.lock().plan.heap.start
+    }
+
     pub fn find_room(&self, len: usize, alignment: usize) -> Result<Addr> {
         self.layout.lock().find_room(len, alignment)
     }

@@ -62,6 +62,10 @@ pub(super) fn finish(mut task: Task) {
     leave_program(&mut task);
     task.own.vfork.take().inspect(|vfork| vfork.finish());
     let (id, used) = (task.thread.id(), Usage::of(&task.thread));
+    if id == task.process.id {
+        let name = task.thread.name();
+        task.process.state.lock().last_name = name;
+    }
     ids::assign(id, None);
     let mut state = task.process.state.lock();
     state.threads.remove(&id);

@@ -64,6 +64,8 @@ struct State {
     ending: Option<Ending>,
     /// The first thread's own status, which stands if the threads end one by one.
     first_status: u8,
+    /// The name that the first thread ended with.
+    last_name: Vec<u8>,
     /// Of threads that have ended and programs that have been replaced.
     spent: Usage,
     /// Of children that have been waited for.
@@ -140,6 +142,10 @@ impl Process {
     /// Empty for a process that has ended.
     pub fn threads(&self) -> Vec<Arc<Thread>> {
         self.state.lock().threads.values().cloned().collect()
+    }
+
+    pub fn last_name(&self) -> Vec<u8> {
+        self.state.lock().last_name.clone()
     }
 
     pub fn thread_count(&self) -> usize {

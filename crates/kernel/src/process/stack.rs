@@ -62,7 +62,7 @@ pub fn build(
     base.ptr().write_slice(&strings)?;
 
     let (credentials, capabilities) = (task.process.credentials(), hardware_capabilities());
-    let vdso = isle().vdso().map(|vdso| (AT_SYSINFO_EHDR, vdso.0));
+    let vdso = isle().vdso().map(|vdso| (AT_SYSINFO_EHDR, vdso.start.0));
     let always = [
         (AT_MINSIGSTKSZ, arch::frame::least_stack()),
         (AT_HWCAP, capabilities.0 as usize),

@@ -62,6 +62,16 @@ impl Inode {
         }));
     }
 
+    /// The bytes held by all that has a name in or below this folder.
+    pub fn bytes_held(self: &Arc<Self>) -> u64 {
+        let (mut unseen, mut bytes) = (Vec::from([self.clone()]), 0);
+        while let Some(inode) = unseen.pop() {
+            bytes += inode.stat().map_or(0, |stat| stat.stx_blocks * 512 / u64::from(stat.stx_nlink.max(1)));
+            unseen.extend(inode.state.lock().entries.values().cloned());
+        }
+        bytes
+    }
+
     /// Enters `inode` in this folder, whose `state` the caller has locked.
     pub(super) fn attach(self: &Arc<Self>, state: &mut State, name: &[u8], inode: &Arc<Self>) {
         let mut placed = inode.state.lock();
