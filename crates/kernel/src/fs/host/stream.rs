@@ -121,6 +121,15 @@ impl HostStream {
             return Ok(sink.put(&[byte])? + self.node.fd.read(sink, None, 0).unwrap_or(0));
         }
         let may_be_early = self.kind == S_IFIFO && access.may_wait() && !self.node.inherited;
+        // Only a real read stops a job that uses its terminal from the background. A new description never blocks.
+        if self.kind == S_IFCHR
+            && access.may_wait()
+            && self.node.fd.poll(POLLIN) == 0
+            && let Ok(terminal) = self.node.fd.open(c"", O_RDONLY | O_NONBLOCK, 0)
+            && let Ok(len @ 1..) = terminal.read(sink, None, 0)
+        {
+            return Ok(len);
+        }
         let mut attempt = || match self.attempt(POLLIN, |flags, _| self.node.fd.read(sink, access.offset, flags)) {
             // A FIFO that was not known for one was opened without waiting for a writer, so the read waits instead.
             Ok(0) if may_be_early && self.poll(POLLIN) != POLLHUP => {
