@@ -32,9 +32,6 @@ fn workspace() -> PathBuf {
 fn build_image() {
     let profile = env::var("HOLM_IMAGE_PROFILE").unwrap_or("image".into());
     println!("cargo::rerun-if-env-changed=HOLM_IMAGE_PROFILE");
-    if !workspace().join("crates/isle-process/Cargo.toml").exists() {
-        return println!("cargo::rustc-env=HOLM_IMAGE={}", env::var("HOLM_IMAGE").unwrap_or("/dev/null".into()));
-    }
     let image = build("image", &profile, &["--package", "holm-isle-process", "--features", "image"]);
     println!("cargo::rustc-env=HOLM_IMAGE={}", image.display());
 }
@@ -49,7 +46,7 @@ fn build(binary: &str, profile: &str, options: &[&str]) -> PathBuf {
     let target_dir = PathBuf::from(variable("OUT_DIR")).join(binary);
     let target = variable("TARGET");
     let mut cargo = Command::new(variable("CARGO"));
-    cargo.args(["build", "--bin", binary, "--profile", profile, "--target", &target]).args(options);
+    cargo.args(["build", "--example", binary, "--profile", profile, "--target", &target]).args(options);
     cargo.arg("--manifest-path").arg(workspace().join("Cargo.toml"));
     // Flags meant for `holm`, such as `target-cpu`, would let the kernel use registers that its entry does not save.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS");
@@ -58,7 +55,7 @@ fn build(binary: &str, profile: &str, options: &[&str]) -> PathBuf {
     assert!(cargo.status().expect("Cargo starts").success(), "`{binary}` did not build");
 
     let folder = if profile == "dev" { "debug" } else { profile };
-    target_dir.join(target).join(folder).join(binary)
+    target_dir.join(target).join(folder).join("examples").join(binary)
 }
 
 /// A static `holm` starts a tenth sooner, and ignores an `LD_PRELOAD` or `LD_LIBRARY_PATH` that is meant for the program.

@@ -1,6 +1,6 @@
 fn main() {
     for flag in ["-nostartfiles", "-nostdlib", "-static-pie", "-Wl,-z,relro,-z,now,-z,noexecstack"] {
-        println!("cargo::rustc-link-arg-bins={flag}");
+        println!("cargo::rustc-link-arg-examples={flag}");
     }
     println!("cargo::rerun-if-changed=build.rs");
 }

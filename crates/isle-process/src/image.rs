@@ -3,7 +3,7 @@
 #![no_std]
 #![no_main]
 
-core::arch::global_asm!(include_str!("../arch/x86_64/runtime.S"), boot = sym holm_isle_process::boot);
+core::arch::global_asm!(include_str!("arch/x86_64/runtime.S"), boot = sym holm_isle_process::boot);
 
 #[global_allocator]
 static HEAP: holm_base::heap::Heap = holm_base::heap::Heap;
