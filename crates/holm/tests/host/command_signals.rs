@@ -30,6 +30,7 @@ struct Session {
 impl Session {
     fn start(site: &Site) -> Self {
         let (keyboard, screen) = terminal();
+        site.give(&std::fs::read_link(format!("/proc/self/fd/{}", screen.as_raw_fd())).unwrap());
         let mut command = site.command("bash");
         command.args(["--norc", "--noediting", "-i", "-b"]).env("PS1", "prompt> ").env("report", reporter(site));
         command.stdin(screen.try_clone().unwrap()).stdout(screen.try_clone().unwrap()).stderr(screen);
