@@ -31,18 +31,22 @@ impl Space {
         Ok(Arc::new(Self(isle().fork_space()?)))
     }
 
-    /// Makes this the current space, and tells whether that was a change.
+    /// Makes this the current space.
     #[inline]
-    pub fn enter(self: &Arc<Self>) -> bool {
+    pub fn enter(self: &Arc<Self>) {
         let cpu = Cpu::current();
-        if cpu.space_address.get() == Arc::as_ptr(self) {
-            return false;
+        if cpu.space_address.get() != Arc::as_ptr(self) {
+            self.change_to(cpu);
         }
+    }
+
+    fn change_to(self: &Arc<Self>, cpu: &Cpu) {
         fiber::save_user_state();
         // SAFETY: `self` keeps the space alive.
         unsafe { isle().enter_space(self.0) };
         self.install(cpu);
-        true
+        // The timer may have stayed behind.
+        cpu.note_kick();
     }
 
     pub(crate) fn install(self: &Arc<Self>, cpu: &Cpu) {

@@ -45,6 +45,8 @@ pub struct Carrier {
     id: AtomicU32,
     /// Parked, and not yet promised to a core.
     free: AtomicBool,
+    /// Running a core. Only its own thread looks at this.
+    active: AtomicBool,
     order: AtomicU32,
     /// The core that it runs or last ran, and the stack to continue on.
     cpu: AtomicPtr<Cpu>,
@@ -82,6 +84,7 @@ impl Carrier {
             slot: isle().slots + slot * SLOT,
             id: AtomicU32::new(0),
             free: AtomicBool::new(false),
+            active: AtomicBool::new(false),
             order: AtomicU32::new(WAIT),
             cpu: AtomicPtr::default(),
             stack: AtomicUsize::new(0),
@@ -176,7 +179,12 @@ impl Carrier {
         unsafe { holm_base::arch::set_current_cpu(cpu) };
         running(cpu).store(ptr::from_ref(self).cast_mut(), Relaxed);
         self.cpu.store(ptr::from_ref(cpu).cast_mut(), Relaxed);
+        self.active.store(true, SeqCst);
         cpu.address.store(self.address(), SeqCst);
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.active.load(SeqCst)
     }
 
     /// Parks until a core is given to this carrier, or its space ends.
@@ -225,6 +233,7 @@ impl Carrier {
     pub fn hand_over(&self, next: &Self) {
         extern "C" fn park(next: usize, stack: usize) -> usize {
             let (this, cpu) = (Carrier::current(), Cpu::current());
+            this.active.store(false, SeqCst);
             this.order.store(WAIT, Relaxed);
             this.set_free();
             // SAFETY: `hand_over` passes a carrier, whose space the suspended caller keeps alive.

@@ -58,7 +58,10 @@ extern "C" fn handle(signal: u32, cause: &Cause, state: &mut Interrupted) {
                 carrier.timer_fired();
             }
             carrier.space().serve_request(carrier);
-            Cpu::current().note_kick();
+            // A parked carrier's GS names a core that has gone on without it.
+            if carrier.is_active() {
+                Cpu::current().note_kick();
+            }
             if in_kernel {
                 return state.registers.set_ip(kick_detour(ip.0).map_or(ip, Addr));
             }

@@ -75,10 +75,10 @@ impl Memory {
         Self::new(Space::current(), Layout::default(), Usage::default())
     }
 
-    /// Makes this the core's space, and tells whether that was a change.
+    /// Makes this the core's space.
     #[inline]
-    pub fn enter(&self) -> bool {
-        self.space.enter()
+    pub fn enter(&self) {
+        self.space.enter();
     }
 
     /// Runs `work` in this memory's space, from any other.
@@ -86,10 +86,7 @@ impl Memory {
         let home = Space::current();
         self.enter();
         let result = work();
-        if home.enter() {
-            // The timer stayed behind.
-            holm_base::cpu::Cpu::current().kick();
-        }
+        home.enter();
         result
     }
 
@@ -110,13 +107,8 @@ impl Memory {
         Ok(Self::new(space, layout.forked(), Usage::default()))
     }
 
-    /// Counts the calling thread out.
-    pub fn release(&self) {
-        self.release_files();
-    }
-
-    /// Like [`release`](Self::release), but the last thread's pages stay until the result is dropped.
-    pub fn release_files(&self) -> Released {
+    /// Counts the calling thread out. If it was the last, the pages stay until the result is dropped.
+    pub fn release(&self) -> Released {
         if self.users.fetch_sub(1, AcqRel) > 1 {
             return Released(None);
         }

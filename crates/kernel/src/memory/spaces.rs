@@ -36,8 +36,8 @@ pub fn empty() -> Result<(Arc<Space>, Usage)> {
         // That copy has inherited the caller's peak size, but its own copies start afresh.
         TEMPLATE.call_once(Space::current);
     }
-    TEMPLATE.get().map(Space::enter);
-    let space = Space::fork_current().inspect_err(|_| _ = home.enter())?;
+    TEMPLATE.wait().enter();
+    let space = Space::fork_current().inspect_err(|_| home.enter())?;
     Ok((space, Usage::default()))
 }
 

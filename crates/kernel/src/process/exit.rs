@@ -10,7 +10,7 @@ use crate::{
     task::Task,
 };
 use holm_abi::control::Outcome;
-use holm_base::{host, user::Addr};
+use holm_base::{host, sync::spin_until, user::Addr};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Ending {
@@ -61,28 +61,44 @@ pub(super) fn leave_program(task: &mut Task) {
 pub(super) fn finish(mut task: Task) {
     leave_program(&mut task);
     task.own.vfork.take().inspect(|vfork| vfork.finish());
-    let (id, used) = (task.thread.id(), Usage::of(&task.thread));
-    if id == task.process.id {
+    if task.thread.id() == task.process.id {
         let name = task.thread.name();
         task.process.state.lock().last_name = name;
     }
-    ids::assign(id, None);
+    ids::assign(task.thread.id(), None);
     let mut state = task.process.state.lock();
-    state.threads.remove(&id);
-    state.spent = state.spent + used;
-    let ending = state.threads.is_empty().then(|| state.ending.unwrap_or(Ending::Exited(state.first_status)));
+    state.leaving += 1;
+    let is_last = state.leaving == state.threads.len();
     drop(state);
-    ids::release(id);
+    if is_last {
+        // The others are on other cores, a few steps from their ends.
+        spin_until(|| task.process.thread_count() == 1);
+        return finish_process(task);
+    }
+    let Task { thread, process, memory, files, place, .. } = task;
+    drop((files, place, memory.release()));
+    unlist(&thread, Usage::default());
+    signal::pass_on(&process);
+    process.changed.wake_all();
+    // A stop may be waiting for this thread alone.
+    if process.signals.is_stopped() {
+        process.threads().iter().for_each(|thread| thread.interrupt());
+    }
+}
 
-    let Some(ending) = ending else {
-        signal::pass_on(&task.process);
-        task.process.changed.wake_all();
-        // A stop may be waiting for this thread alone.
-        if task.process.signals.is_stopped() {
-            task.process.threads().iter().for_each(|thread| thread.interrupt());
-        }
-        return task.memory.release();
-    };
+fn unlist(thread: &Thread, also_used: Usage) {
+    let used = Usage::of(thread) + also_used;
+    let mut state = thread.process().state.lock();
+    state.threads.remove(&thread.id());
+    (state.leaving, state.spent) = (state.leaving - 1, state.spent + used);
+    drop(state);
+    ids::release(thread.id());
+}
+
+fn finish_process(task: Task) {
+    let state = task.process.state.lock();
+    let ending = state.ending.unwrap_or(Ending::Exited(state.first_status));
+    drop(state);
     if task.process.id == first::id() {
         let outcome = match ending {
             Ending::Exited(status) => Outcome::Exited(status),
@@ -92,17 +108,14 @@ pub(super) fn finish(mut task: Task) {
     }
     task.process.timers.clear(true);
     fs::release_process(&task);
-    let Task { process, memory, files, place, .. } = task;
-    drop((files, place));
-    let used = memory.final_usage();
+    let Task { thread, process, memory, files, place, .. } = task;
     let mut state = process.state.lock();
-    state.spent = state.spent + used;
-    let image = (core::mem::take(&mut state.memory), state.image.take());
+    let program = (core::mem::take(&mut state.memory), state.image.take());
     drop(state);
+    unlist(&thread, memory.final_usage());
     // The parent must find the child's files closed and its locks free, but need not wait for its pages.
-    let pages = memory.release_files();
-    drop(image);
+    drop((files, place, program));
+    let _pages = memory.release();
     groups::hang_up_orphans(&process, &tree::abandon_children(&process));
     tree::report(&process, Change::Ended(ending));
-    drop(pages);
 }

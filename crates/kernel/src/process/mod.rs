@@ -58,6 +58,8 @@ pub struct Process {
 #[derive(Default)]
 struct State {
     threads: BTreeMap<Pid, Arc<Thread>>,
+    /// How many of them are ending.
+    leaving: usize,
     memory: Weak<Memory>,
     image: Option<Arc<Image>>,
     /// Set once all threads have been told to end.
