@@ -104,6 +104,7 @@ host_calls! {
     MemoryFile = __NR_memfd_create, Own, "backs a file in `/tmp` or `/dev/shm`";
 
     Read = __NR_preadv2, Own, "reads";
+    ReadAt = __NR_pread64, Own, "reads into one buffer, which is quicker";
     Write = __NR_pwritev2, Own, "writes";
     Seek = __NR_lseek, Own, "moves an offset";
     Close = __NR_close, Own, "closes";
@@ -135,8 +136,7 @@ host_calls! {
     SetOwner = __NR_fchown, Served(&[Fd, Word, Word]), "changes an owner";
     SetTimes = __NR_utimensat, Served(&[Fd, Text, In(Fixed(32)), Word]), "changes times";
     GetAttribute = __NR_fgetxattr, Served(&[Fd, Text, Out(InArg(3)), Word]), "reads an extended attribute, or lists them";
-    SetAttribute = __NR_fsetxattr, Served(&[Fd, Text, In(InArg(3)), Word, Word]), "sets one";
-    RemoveAttribute = __NR_fremovexattr, Served(&[Fd, Text]), "removes one";
+    SetAttribute = __NR_fsetxattr, Served(&[Fd, Text, In(InArg(3)), Word, Word]), "sets one, or removes it";
     SyncFileSystem = __NR_syncfs, Served(&[Fd]), "writes a file system to its disk";
 }
 

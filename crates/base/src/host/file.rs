@@ -97,8 +97,16 @@ impl HostFd {
     /// Reads at `offset`, or else at the descriptor's own. `flags` are `RWF_*`.
     #[inline]
     pub fn read(&self, sink: &mut Sink, offset: Option<u64>, flags: u32) -> Result<usize> {
-        // SAFETY: the pieces are memory that the sink may fill.
-        sink.lend(usize::MAX, |pieces| unsafe { self.transfer(HostCall::Read, pieces, offset, flags) })
+        // SAFETY: each piece is a start and a length, of memory that the sink may fill.
+        sink.lend(usize::MAX, |pieces| unsafe {
+            match (pieces, offset, flags) {
+                ([piece], Some(offset), 0) => {
+                    let [start, len] = ptr::from_ref(piece).cast::<[usize; 2]>().read();
+                    self.call(HostCall::ReadAt, [start, len, offset as usize])
+                }
+                _ => self.transfer(HostCall::Read, pieces, offset, flags),
+            }
+        })
     }
 
     /// Writes up to `limit` bytes.
@@ -308,7 +316,7 @@ impl HostFd {
 
     pub fn remove_attribute(&self, name: &CStr) -> Result<()> {
         // SAFETY: the call reads the name.
-        unsafe { self.call(HostCall::RemoveAttribute, [text(name)]) }.map(drop)
+        unsafe { self.call(HostCall::SetAttribute, [text(name), 0]) }.map(drop)
     }
 }
 

@@ -41,7 +41,7 @@ fn cannot_change_through(guest: &mut Hostile, file: i64, writable: i64) {
     guest.cannot(SetOwner, with![file, -1, -1]);
     guest.cannot(SetTimes, with![file, "", 0, AT_EMPTY_PATH]);
     guest.cannot(SetAttribute, with![file, "user.mark", "x", 1]);
-    guest.cannot(RemoveAttribute, with![file, "user.mark"]);
+    guest.cannot(SetAttribute, with![file, "user.mark", 0]);
     guest.cannot(Open, with![file, "", O_WRONLY]);
     guest.cannot(Open, with![file, "", O_RDONLY | O_TRUNC]);
     guest.cannot(Link, with![file, "", writable, "taken", AT_EMPTY_PATH]);

@@ -113,10 +113,10 @@ impl<'a> Server<'a> {
             }
             (GetAttribute, [Fd(file), Bytes(name), room, _]) => self.get_attribute(file, name, room.room()),
             (GetAttribute, [Fd(file), Null, room, _]) => self.list_attributes(file, room.room()),
+            (SetAttribute, [Fd(file), Bytes(name), Null, ..]) => done(self.remove_attribute(file, name)),
             (SetAttribute, [Fd(file), Bytes(name), value, _, Word(flags)]) => {
                 done(self.set_attribute(file, name, value.bytes(), *flags as u32))
             }
-            (RemoveAttribute, [Fd(file), Bytes(name)]) => done(self.remove_attribute(file, name)),
             (SyncFileSystem, [Fd(file)]) => done(self.sync_file_system(file)),
             _ => Err(Errno::INVAL),
         }
