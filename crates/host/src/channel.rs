@@ -12,6 +12,10 @@ use std::{cell::RefCell, mem::MaybeUninit};
 /// No call takes more descriptors.
 const MAX_ATTACHED: usize = 2;
 
+pub fn sockets() -> Result<(OwnedFd, OwnedFd)> {
+    net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+}
+
 pub struct Channel {
     socket: OwnedFd,
     inbox: RefCell<Vec<u8>>,
@@ -19,7 +23,7 @@ pub struct Channel {
 
 impl Channel {
     pub fn pair() -> Result<(Self, Self)> {
-        let (a, b) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (a, b) = sockets()?;
         let end = |socket| Self { socket, inbox: RefCell::default() };
         Ok((end(a), end(b)))
     }
@@ -62,11 +66,6 @@ impl Channel {
             return Err(Errno::BADMSG);
         }
         Ok(Some((holm_abi::decode(&inbox[..packet.bytes]).ok_or(Errno::BADMSG)?, attached)))
-    }
-
-    /// Tells the other end that nothing more will come, even if another process holds a copy of this one.
-    pub fn hang_up(&self) {
-        _ = net::shutdown(&self.socket, net::Shutdown::Write);
     }
 }
 

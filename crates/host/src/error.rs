@@ -30,7 +30,7 @@ pub enum Error {
     ClosedDescriptor(RawFd),
     #[error("descriptor {number} leads to {0}, which is not shared; close it, or add --ro {0}", quote(path))]
     HiddenDescriptor { number: RawFd, path: PathBuf },
-    #[error("cannot confine the enclave: {0}")]
+    #[error("the enclave was not started, as it could not be confined: {0}")]
     Jail(String),
     #[error("cannot {doing}: {}", describe(cause))]
     Host { doing: String, cause: io::Error },

@@ -8,6 +8,7 @@
 //! ```
 
 mod channel;
+mod children;
 mod error;
 mod image;
 mod jail;

@@ -1,7 +1,7 @@
 //! The supervisor's loop: answers requests, passes signals on, and notices the end.
 
 use crate::error::{Doing, Result};
-use crate::keeper::{Keeper, Report};
+use crate::keeper::{Keeper, Message};
 use crate::memory::{Limit, Sampler};
 use crate::signals::{self, Signals};
 use crate::{serve::Server, survey::Survey, sys};
@@ -78,7 +78,7 @@ impl Supervisor<'_> {
         _ = rustix::event::poll(&mut watched[..if self.connected { 3 } else { 2 }], timeout.as_ref());
         let [reported, signalled, requested] = watched.map(|watched| !watched.revents().is_empty());
         if reported {
-            return Break(self.last_words(self.keeper.report()));
+            return Break(self.last_words(line.receive()));
         }
         if signalled {
             self.pass_signal()?;
@@ -90,8 +90,8 @@ impl Supervisor<'_> {
     }
 
     /// The keeper has ended the enclave. If that had already said how the program ended, its word stands.
-    fn last_words(&mut self, report: Option<Report>) -> Ending {
-        let Some(Report::Lost { status }) = report else { return Ending::Broken("its keeper was killed") };
+    fn last_words(&mut self, report: Option<Message>) -> Ending {
+        let Some(Message::Lost { status }) = report else { return Ending::Broken("its keeper was killed") };
         while let Ok(Some((request, _))) = self.keeper.requests.receive() {
             if let Request::Ended { outcome, hints } = request {
                 return Ending::Told(outcome, hints);
@@ -183,7 +183,7 @@ impl Supervisor<'_> {
             libc::SIGCHLD if info.ssi_code > 0 => return Continue(None),
             libc::SIGCHLD => false,
             _ => match self.keeper.confirm(signal) {
-                Some(Report::Confirmed(to_group)) => to_group,
+                Some(Message::Confirmed(to_group)) => to_group,
                 other => return Break(self.last_words(other)),
             },
         };

@@ -7,7 +7,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use std::ffi::{OsString, c_int, c_void};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::{fs, io, mem::MaybeUninit, path::PathBuf};
+use std::{io, mem::MaybeUninit, path::PathBuf, ptr};
 
 /// Turns a C library's -1 into its error.
 pub fn check<T: Into<i64>>(result: T) -> Result<i64> {
@@ -17,34 +17,56 @@ pub fn check<T: Into<i64>>(result: T) -> Result<i64> {
     }
 }
 
-/// Runs `child` in a copy of this process, in the new namespaces that `flags` asks for. Its end sends no signal, so
-/// it can be awaited whatever the caller has done with `SIGCHLD`.
-pub fn fork(flags: c_int, child: impl FnOnce()) -> Result<Pid> {
-    // SAFETY: without CLONE_VM this is a fork, and the supervisor has one thread, so no lock is held in the copy.
-    let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) })?;
-    Pid::from_raw(pid as i32).ok_or(Errno::CHILD).or_else(|_| {
-        child();
-        // SAFETY: ends the copy without running the parent's destructors.
-        unsafe { libc::_exit(0) }
-    })
+/// Ends a child without running the parent's destructors.
+pub fn exit() -> ! {
+    // SAFETY: the process ends.
+    unsafe { libc::_exit(0) }
 }
 
-/// Runs `child` in a new process that borrows this one's memory, and resumes when it has executed a file or returned.
-pub fn vfork<F: FnMut()>(flags: c_int, mut child: F) -> Result<Pid> {
+/// Runs `child` in a copy of this process. Its end sends no signal, so it can be awaited whatever the caller has done
+/// with `SIGCHLD`.
+pub fn fork(child: impl FnOnce()) -> Result<Pid> {
+    // SAFETY: with no flags this is a fork, and the supervisor has one thread, so no lock is held in the copy.
+    let pid = check(unsafe { libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) })?;
+    Ok(Pid::from_raw(pid as i32).unwrap_or_else(|| {
+        child();
+        exit()
+    }))
+}
+
+/// A child's stack. Only what is touched costs memory.
+pub struct Stack(Box<[MaybeUninit<u128>]>);
+
+impl Stack {
+    pub fn new() -> Self {
+        Self(Box::new_uninit_slice(96 * 1024 / size_of::<u128>()))
+    }
+}
+
+/// Runs `child` in a new process with this one's memory, in the new namespaces that `flags` asks for.
+///
+/// # Safety
+/// The stack outlives the child. While the child uses the closure's captures or the allocator, the caller does not.
+pub unsafe fn share_memory<F: FnMut()>(flags: c_int, stack: &mut Stack, child: &mut F) -> Result<Pid> {
     extern "C" fn enter<F: FnMut()>(child: *mut c_void) -> c_int {
-        // SAFETY: this is the closure below, whose owner is suspended.
+        // SAFETY: this is the closure below, which its owner leaves alone.
         unsafe { (*child.cast::<F>())() };
         0
     }
-    let mut stack = Box::<[u128]>::new_uninit_slice(4096);
-    let top: *mut MaybeUninit<u128> = stack.as_mut_ptr_range().end;
-    let flags = flags | libc::CLONE_VM | libc::CLONE_VFORK;
-    // SAFETY: CLONE_VFORK suspends the only thread until the child has left both the stack and the closure.
-    let pid = check(unsafe { libc::clone(enter::<F>, top.cast(), flags, (&raw mut child).cast()) })?;
+    let top = stack.0.as_mut_ptr_range().end;
+    // SAFETY: the caller's promise.
+    let pid =
+        check(unsafe { libc::clone(enter::<F>, top.cast(), flags | libc::CLONE_VM, ptr::from_mut(child).cast()) })?;
     Pid::from_raw(pid as i32).ok_or(Errno::CHILD)
 }
 
-/// Waits for a child from [`fork`] or [`vfork`] to end.
+/// Like [`share_memory`], but waits until the child has executed a file or returned.
+pub fn vfork(flags: c_int, mut child: impl FnMut()) -> Result<Pid> {
+    // SAFETY: CLONE_VFORK suspends the caller for as long as the child uses this memory.
+    unsafe { share_memory(flags | libc::CLONE_VFORK, &mut Stack::new(), &mut child) }
+}
+
+/// Waits for a child to end.
 pub fn reap(child: Pid) -> Option<WaitStatus> {
     let any_kind = WaitOptions::from_bits_retain(libc::__WALL as u32);
     let (_, status) = rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(child), any_kind)).ok()??;
@@ -55,8 +77,7 @@ pub fn reap(child: Pid) -> Option<WaitStatus> {
 ///
 /// # Safety
 /// Nothing may use or drop the others afterwards.
-pub unsafe fn close_all_but(kept: &[RawFd]) {
-    let mut kept = kept.to_vec();
+pub unsafe fn close_all_but<const N: usize>(mut kept: [RawFd; N]) {
     kept.sort_unstable();
     let mut first = 0;
     for end in kept.into_iter().map(|fd| fd as u32).chain([u32::MAX]) {
@@ -91,21 +112,4 @@ pub fn path_of(fd: impl AsFd) -> Result<PathBuf> {
 /// The number after `label` in a file of lines such as `PPid: 7`.
 pub fn field(text: &str, label: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok())
-}
-
-/// The parent of the process that has this thread.
-pub fn parent_of(thread: Pid) -> Option<Pid> {
-    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
-    Pid::from_raw(field(&String::from_utf8_lossy(&status), "PPid:")? as i32)
-}
-
-/// The children of a process with one thread.
-pub fn children_of(parent: Pid) -> Vec<Pid> {
-    let pid = |text: &str| Pid::from_raw(text.parse().ok()?);
-    if let Ok(list) = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")) {
-        return list.split_whitespace().filter_map(pid).collect();
-    }
-    let everyone =
-        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| pid(entry.ok()?.file_name().to_str()?));
-    everyone.filter(|&process| parent_of(process) == Some(parent)).collect()
 }

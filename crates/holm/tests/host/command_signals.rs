@@ -118,8 +118,8 @@ fn holm_stops_and_continues_with_the_program() {
 fn the_terminals_keys_reach_every_process_once() {
     everywhere(|site| {
         let mut session = Session::start(site);
-        session.expect("$holm run $report\n", "ready");
-        let mut seen = session.expect("\x03", "\n") + &session.expect("", "\n") + &session.expect("", "\n");
+        session.expect("$holm run $report\n", "ready\r\n");
+        let mut seen = session.expect("\x03", "\n") + &session.expect("", "\n");
         seen += &session.expect("\x1a", "Stopped");
         seen += &session.expect("fg\n", &format!("parent {SIGCONT}"));
         seen += &session.expect("\x1a", "Stopped");

@@ -1,9 +1,16 @@
 //! The keeper: a small trusted process that is the parent of every address space of one enclave.
 //!
 //! It exists so that the enclave ends with its supervisor even if that is killed outright, whatever the enclave does.
-//! This is the supervisor's handle on it; `inside` is the process itself.
+//! This is the supervisor's handle on it.
+//!
+//! The two share their memory, because copying it would add a tenth to the start. They take turns: the supervisor
+//! waits while the keeper does `setup`, and from then on the keeper runs `watch`, which uses only its own stack.
 
-mod inside;
+mod line;
+mod setup;
+mod watch;
+
+pub use line::{Line, Message};
 
 use crate::channel::Channel;
 use crate::error::{Doing, Error, Result};
@@ -11,32 +18,16 @@ use crate::image::{Image, Loader};
 use crate::jail::Mode;
 use crate::{memory::Limit, survey::Survey, sys};
 use rustix::process::{Pid, Resource, Rlimit, Signal};
-use serde::{Deserialize, Serialize};
+use std::cell::Cell;
 use std::os::fd::{AsFd, AsRawFd};
-
-/// The supervisor's one question: did this signal reach you too? To close the line instead ends the enclave.
-#[derive(Debug, Serialize, Deserialize)]
-struct Confirm {
-    signal: i32,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Report {
-    Started,
-    NotStarted(String),
-    Confirmed(bool),
-    /// A space failed, with this wait status, or the last one is gone. The keeper ends the rest and exits.
-    Lost {
-        status: i32,
-    },
-}
 
 /// Dropping it ends the enclave, and waits until nothing is left.
 pub struct Keeper {
     pub pid: Pid,
-    pub line: Channel,
+    pub line: Line,
     pub requests: Channel,
     pub events: Channel,
+    _stack: sys::Stack,
 }
 
 impl Keeper {
@@ -51,6 +42,7 @@ impl Keeper {
             Some(mode) => attempt(mode),
             None => attempt(Mode::Direct).or_else(|_| attempt(Mode::Forwarded)),
         }
+        .map_err(|cause| Error::Jail(cause.to_string()))
     }
 
     fn start_in(
@@ -61,34 +53,34 @@ impl Keeper {
         file_size: Rlimit,
     ) -> Result<Self> {
         let pair = || Channel::pair().doing("make a socket");
-        let ((line, far_line), (requests, far_requests), (events, far_events)) = (pair()?, pair()?, pair()?);
-        let start =
-            inside::Start { survey, mode, limit, file_size, loader, requests: far_requests, events: far_events };
-        let pid = sys::fork(mode.namespaces(survey.user.is_root), || {
-            // SAFETY: this copy of the supervisor's end is never used or dropped. Left open, it would hide a death.
-            unsafe { libc::close(line.as_fd().as_raw_fd()) };
-            inside::keep(start, far_line)
-        });
+        let ((requests, far_requests), (events, far_events)) = (pair()?, pair()?);
+        let (line, far_line) = Line::pair().doing("make a socket")?;
+        let start = setup::Start { survey, mode, limit, file_size, loader, requests: far_requests, events: far_events };
+
+        let (failure, mut stack) = (Cell::new(None), sys::Stack::new());
+        let far_number = far_line.as_fd().as_raw_fd();
+        let mut keep = || {
+            let signals = setup::run(&start).map_err(|error| failure.set(Some(error))).ok();
+            // SAFETY: the keeper has a descriptor table of its own, and `watch` never returns to the others' owners.
+            unsafe { watch::run(far_number, signals, mode) }
+        };
+        // SAFETY: until the keeper's first message, or its death, this process only closes a descriptor and waits.
+        // After it the keeper touches nothing but its stack, which is kept until it is reaped.
+        let pid = unsafe { sys::share_memory(mode.namespaces(survey.user.is_root), &mut stack, &mut keep) };
+        drop(far_line);
         let doing = if mode == Mode::Direct { "make the enclave's namespaces" } else { "start the enclave's keeper" };
-        let keeper = Self { pid: pid.doing(doing)?, line, requests, events };
-
-        match keeper.report() {
-            Some(Report::Started) => Ok(keeper),
-            Some(Report::NotStarted(cause)) => Err(Error::Jail(cause)),
-            _ => Err(Error::Jail("its keeper died".into())),
+        let keeper = Self { pid: pid.doing(doing)?, line, requests, events, _stack: stack };
+        match keeper.line.receive() {
+            Some(_) => failure.take().map_or(Ok(keeper), Err),
+            None => Err(rustix::io::Errno::CHILD).doing("hear from the enclave's keeper"),
         }
-    }
-
-    /// Waits for the next report. `None` if the keeper has died.
-    pub fn report(&self) -> Option<Report> {
-        self.line.receive().ok()?.map(|(report, _)| report)
     }
 
     /// Asks whether a signal that the supervisor received went to its whole process group. Linux signals a group's
     /// newest member first, so by now the keeper has it or never will.
-    pub fn confirm(&self, signal: i32) -> Option<Report> {
-        _ = self.line.send(&Confirm { signal }, None);
-        self.report()
+    pub fn confirm(&self, signal: i32) -> Option<Message> {
+        self.line.send(Message::Confirm { signal });
+        self.line.receive()
     }
 
     /// Continues the keeper and the spaces, in case the host stopped them.

@@ -1,6 +1,6 @@
 //! A memory cgroup below Holm's own, so that whatever limits apply to Holm still apply to the enclave.
 
-use crate::{channel::Channel, survey, sys};
+use crate::{keeper::Line, survey, sys};
 use holm_policy::size::Size;
 use rustix::process::Pid;
 use std::io::{self, Write};
@@ -84,18 +84,18 @@ fn own() -> Option<(PathBuf, &'static Version)> {
 /// outlives a SIGKILL to the whole job.
 struct Sweeper {
     pid: Pid,
-    line: Channel,
+    line: Line,
 }
 
 impl Sweeper {
     fn start(folder: &Path) -> Option<Self> {
-        let (line, far_line) = Channel::pair().ok()?;
-        let pid = sys::fork(0, || {
+        let (line, far_line) = Line::pair().ok()?;
+        let pid = sys::fork(|| {
             _ = rustix::process::setsid();
             _ = rustix::thread::set_name(c"holm-sweeper");
             // SAFETY: this process exits without returning to the owners of the others.
-            unsafe { sys::close_all_but(&[far_line.as_fd().as_raw_fd()]) };
-            _ = far_line.receive::<()>();
+            unsafe { sys::close_all_but([far_line.as_fd().as_raw_fd()]) };
+            far_line.receive();
             // A killed process with much memory takes a while to leave.
             for _ in 0..6000 {
                 if rustix::fs::rmdir(folder) != Err(rustix::io::Errno::BUSY) {

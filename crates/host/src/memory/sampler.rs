@@ -1,6 +1,6 @@
 //! Measures an enclave's memory from time to time, where no cgroup can limit it.
 
-use crate::sys;
+use crate::{children, sys};
 use holm_policy::size::Size;
 use rustix::{event::Timespec, process::Pid};
 use std::collections::HashMap;
@@ -36,7 +36,9 @@ impl Sampler {
         if start < self.due {
             return false;
         }
-        let Some(room) = self.limit.checked_sub(usage(&sys::children_of(self.keeper))) else { return true };
+        let mut spaces = Vec::new();
+        children::each(self.keeper, |space| spaces.push(space));
+        let Some(room) = self.limit.checked_sub(usage(&spaces)) else { return true };
         let pause = Duration::from_secs_f64(room as f64 / BYTES_A_SECOND).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.due = Instant::now() + pause.max(start.elapsed() * THRIFT);
         false

@@ -10,7 +10,7 @@ mod place;
 pub use facts::fact;
 
 use crate::survey::{self, Survey};
-use crate::sys;
+use crate::{children, sys};
 use holm_abi::calls::HostCall;
 use holm_abi::control::{Reply, Value};
 use holm_policy::plan::Plan;
@@ -125,7 +125,7 @@ impl<'a> Server<'a> {
     /// The thread, if it is one of the enclave's.
     fn carrier(&self, thread: i32) -> Result<Pid> {
         let thread = Pid::from_raw(thread.max(0)).ok_or(Errno::SRCH)?;
-        if sys::parent_of(thread) == Some(self.keeper) { Ok(thread) } else { Err(Errno::SRCH) }
+        if children::parent_of(thread) == Some(self.keeper) { Ok(thread) } else { Err(Errno::SRCH) }
     }
 
     fn kick(&self, space: i32, thread: i32, signal: u64) -> Result<()> {
