@@ -17,6 +17,7 @@ mod signal;
 mod syscalls;
 mod task;
 mod time;
+mod trace;
 
 use alloc::sync::Arc;
 use holm_abi::boot::{Boot, Machine};

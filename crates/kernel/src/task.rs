@@ -7,6 +7,7 @@ use crate::{
     process::{self, Process},
     sched::{self, Rseq, Thread},
     signal::{self, AltStack, SigSet},
+    trace,
 };
 use alloc::sync::Arc;
 use core::{cell::Cell, time::Duration};
@@ -33,6 +34,8 @@ pub struct Task {
 pub struct Own {
     /// The word to clear and wake when the thread ends.
     pub exit_word: Addr,
+    /// What the thread passed to `exit`.
+    pub exit_status: Cell<u8>,
     pub robust_list: Addr,
     pub rseq: Option<Rseq>,
     pub alt_stack: AltStack,
@@ -49,6 +52,17 @@ pub struct Own {
 impl Task {
     /// Runs the thread's program until the thread must end.
     pub fn run(&mut self) {
+        if trace::is_on() {
+            self.serve::<true>();
+            trace::end(self);
+        } else {
+            self.serve::<false>();
+        }
+    }
+
+    /// There are two copies of this loop, so that a call does not ask whether it is traced.
+    #[inline(never)]
+    fn serve<const TRACED: bool>(&mut self) {
         let mut trap = Trap::Call;
         loop {
             if self.thread.needs_attention() && !signal::deliver(self, trap) {
@@ -56,7 +70,7 @@ impl Task {
             }
             trap = self.context.run();
             match trap {
-                Trap::Call => self.system_call(),
+                Trap::Call => self.system_call(TRACED),
                 Trap::SlowCall => self.slow_system_call(),
                 Trap::Fault => signal::fault(self),
                 Trap::Kick => sched::kicked(self),
@@ -65,9 +79,14 @@ impl Task {
     }
 
     #[inline(always)]
-    fn system_call(&mut self) {
+    fn dispatch(&mut self, number: usize, traced: bool) -> Result<usize> {
+        if traced { trace::call(self, number) } else { arch::table::call(self, number) }
+    }
+
+    #[inline(always)]
+    fn system_call(&mut self, traced: bool) {
         let number = self.context.registers().value();
-        match arch::table::call(self, number) {
+        match self.dispatch(number, traced) {
             Ok(value) => self.context.registers_mut().set_value(value),
             Err(error) => self.fail(number, error),
         }
@@ -78,7 +97,7 @@ impl Task {
         if crate::boot_record().patch {
             self.memory.count_trap(self.context.registers().ip() - holm_base::arch::Registers::SYSCALL_LENGTH);
         }
-        self.system_call();
+        self.system_call(trace::is_on());
     }
 
     /// Returns an error to the program. If a signal interrupted the call, the signal's action decides.
@@ -90,7 +109,7 @@ impl Task {
                 return;
             }
             self.own.restarting = true;
-            result = arch::table::call(self, number);
+            result = self.dispatch(number, trace::is_on());
             self.own.restarting = false;
         }
         self.context.registers_mut().set_value(result.unwrap_or_else(|error| error.raw() as usize));

@@ -14,3 +14,4 @@ mod command_state;
 mod confinement_files;
 mod confinement_host;
 mod docs;
+mod trace;

@@ -17,6 +17,10 @@ use linux_raw_sys::general::*;
 /// The threads of the whole enclave, for `RLIMIT_NPROC`.
 static THREADS: AtomicU64 = AtomicU64::new(0);
 
+pub fn thread_total() -> u64 {
+    THREADS.load(Relaxed)
+}
+
 #[derive(Default)]
 pub struct CloneRequest {
     pub flags: u64,

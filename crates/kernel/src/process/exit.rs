@@ -8,6 +8,7 @@ use crate::{
     sched::Thread,
     signal::{self, Signal},
     task::Task,
+    trace,
 };
 use holm_abi::control::Outcome;
 use holm_base::{host, sync::spin_until, user::Addr};
@@ -28,6 +29,10 @@ impl Process {
         }
     }
 
+    pub fn ending(&self) -> Option<Ending> {
+        self.state.lock().ending
+    }
+
     /// Tells all threads but one to end. False if that one is itself doomed.
     pub(super) fn end_all_but(&self, survivor: &Thread) -> bool {
         let state = self.state.lock();
@@ -45,6 +50,7 @@ pub fn exit_thread(task: &Task, status: u8) {
     if task.thread.id() == task.process.id {
         task.process.state.lock().first_status = status;
     }
+    task.own.exit_status.set(status);
     task.thread.doom();
 }
 
@@ -104,6 +110,7 @@ fn finish_process(task: Task) {
             Ending::Exited(status) => Outcome::Exited(status),
             Ending::Killed(signal) => Outcome::Killed { signal: signal.number() },
         };
+        trace::close();
         host::end(outcome, hints::take());
     }
     task.process.timers.clear(true);

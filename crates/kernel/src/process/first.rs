@@ -48,6 +48,7 @@ pub fn create(record: &'static Boot) -> Arc<Thread> {
     process.state.lock().threads.insert(id(), thread.clone());
     let inherit = || {
         let (files, place) = fs::init(record);
+        crate::trace::open(&files);
         Inheritance { memory: Memory::first(), files, place, own: Own::default() }
     };
     clone::launch(&thread, &fiber, inherit, start_program);

@@ -12,7 +12,7 @@ mod stack;
 mod tree;
 mod usage;
 
-pub use clone::{CloneRequest, Vfork, clone};
+pub use clone::{CloneRequest, Vfork, clone, thread_total};
 pub use exec::{Command, Image, NO_RANDOMIZE, execute};
 pub use exit::{Ending, exit_thread};
 pub use groups::{foreground_group, has_terminal, is_orphaned, new_session, set_foreground_group, set_group};

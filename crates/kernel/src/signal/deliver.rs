@@ -1,7 +1,7 @@
 //! A thread acting on its signals.
 
 use super::{Action, SigInfo, SigSet, Signal, job};
-use crate::{arch, process, sched, sched::Thread, task::Task};
+use crate::{arch, process, sched, sched::Thread, task::Task, trace};
 use core::sync::atomic::Ordering::SeqCst;
 use holm_base::{
     Errno, Result,
@@ -52,6 +52,7 @@ fn next_handled(task: &Task) -> Option<(SigInfo, Action)> {
             continue;
         }
         let info = take(task, !task.thread.signals.mask())?;
+        trace::signal(task, &info);
         let (signal, action) = (info.signal(), shared.action(info.signal()));
         if action.is_handler() {
             if action.has(SA_RESETHAND) {
@@ -63,6 +64,7 @@ fn next_handled(task: &Task) -> Option<(SigInfo, Action)> {
         } else if !SigSet::STOPPING.contains(signal) {
             task.process.end(process::Ending::Killed(signal));
         } else if signal == Signal::STOP || !process::is_orphaned(task.process.group()) {
+            trace::stop(task, signal);
             job::stop(&task.process, signal);
         }
     }
@@ -129,6 +131,7 @@ pub fn force(task: &Task, signal: Signal) {
 fn force_with(task: &Task, info: SigInfo) {
     let signal = info.signal();
     if task.thread.signals.mask().contains(signal) || !task.process.signals.action(signal).is_handler() {
+        trace::signal(task, &info);
         task.process.end(process::Ending::Killed(signal));
     } else {
         let _ = task.thread.signals.pending.add(info, || u64::MAX);

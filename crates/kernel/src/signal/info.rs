@@ -56,6 +56,10 @@ impl SigInfo {
         Self::new(signal, SI_TIMER, [pair(id as u32, 0), value, 0, 0])
     }
 
+    pub fn fields(&self) -> [u64; 4] {
+        self.fields
+    }
+
     pub fn timer_id(&self) -> Option<i32> {
         (self.code == SI_TIMER).then_some(self.fields[0] as i32)
     }

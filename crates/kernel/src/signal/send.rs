@@ -5,6 +5,7 @@ use crate::{
     process::{self, Ending, Pid, Process},
     sched::Thread,
     task::Task,
+    trace,
 };
 use holm_abi::control::Event;
 use holm_base::Result;
@@ -29,17 +30,18 @@ fn prepare(process: &Process, signal: Signal, mask: impl FnOnce() -> SigSet) -> 
     } else if SigSet::STOPPING.contains(signal) {
         process.discard_signals(Signal::CONT.into());
     }
-    // The action for a blocked signal may change before it is unblocked.
-    !process.signals.action(signal).ignores(signal) || mask().contains(signal)
+    // The action for a blocked signal may change before it is unblocked. A trace shows ignored ones too, as on Linux.
+    !process.signals.action(signal).ignores(signal) || mask().contains(signal) || trace::is_on()
 }
 
 /// Ends the process at once if the signal, which a thread accepts, can do nothing else. That reaches a thread which
-/// is deaf to signals, too.
+/// is deaf to signals, too. A traced thread takes the signal itself, so as to show it.
 fn end_if_fatal(process: &Process, thread: &Thread, signal: Signal) {
     let survivable = SigSet::HARMLESS | SigSet::STOPPING | thread.signals.mask();
     if !survivable.contains(signal)
         && process.signals.action(signal).handler == Action::DEFAULT
         && !process.signals.is_stopped()
+        && !trace::is_on()
     {
         process.end(Ending::Killed(signal));
     }

@@ -105,6 +105,11 @@ pub fn push(task: &mut Task, info: &SigInfo, action: &Action, mask: SigSet) -> R
     Ok(())
 }
 
+/// Where `rt_sigreturn` finds the mask to put back.
+pub fn mask_address(stack: Addr) -> Addr {
+    stack + offset_of!(Context, mask)
+}
+
 pub fn rt_sigreturn(task: &mut Task) -> Result<usize> {
     if pop(task).is_err() {
         signal::force(task, Signal::SEGV);
