@@ -1,7 +1,7 @@
 //! The state that each core keeps for itself.
 
 use crate::{arch, fiber::Fiber, heap::Cache, isle::isle, space::Space};
-use alloc::{boxed::Box, sync::Arc};
+use alloc::sync::Arc;
 use core::{
     cell::{Cell, UnsafeCell},
     ptr,
@@ -49,11 +49,6 @@ impl Cpu {
             space_address: Cell::new(ptr::null()),
             cache: UnsafeCell::new(Cache::new()),
         }
-    }
-
-    /// Makes the enclave's other cores. The caller's is the first.
-    pub fn create(id: CoreId) -> &'static Self {
-        if Self::current().id == Some(id) { Self::current() } else { Box::leak(Box::new(Self::new(Some(id)))) }
     }
 
     /// The caller's core, which any switch of fibers may change.

@@ -1,7 +1,7 @@
 //! One core: its queue, the thread that it runs, and its timers.
 
 use super::{Thread, cores, handoff, idle, queue::RunQueue, timer::Timers};
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync::Arc};
 use core::{
     sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*},
     time::Duration,
@@ -100,7 +100,7 @@ impl Core {
     }
 
     fn cpu(&self) -> &'static Cpu {
-        self.cpu.call_once(|| Cpu::create(self.id))
+        self.cpu.call_once(|| Box::leak(Box::new(Cpu::new(Some(self.id)))))
     }
 
     pub fn kick(&self) {
@@ -143,8 +143,9 @@ impl Core {
         self.idle.call_once(idle::fiber).clone()
     }
 
-    /// Makes `thread` the first that this core runs.
+    /// Makes `thread` the first that this core, which the isle has booted on, runs.
     pub fn occupy(&self, thread: Arc<Thread>) -> Arc<Fiber> {
+        self.cpu.call_once(Cpu::current);
         self.state.lock().queue.admit(0, thread);
         self.next(Instant::now())
     }

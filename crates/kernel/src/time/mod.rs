@@ -35,11 +35,6 @@ pub fn read_timespec(from: UserPtr<Timespec>) -> Result<Option<Duration>> {
     from.read_optional()?.map(from_timespec).transpose()
 }
 
-/// `None` for a null pointer.
-pub fn read_timeval(from: UserPtr<Timeval>) -> Result<Option<Duration>> {
-    from.read_optional()?.map(from_timeval).transpose()
-}
-
 pub fn timespec(time: Duration) -> Timespec {
     Timespec { tv_sec: time.as_secs() as i64, tv_nsec: time.subsec_nanos().into() }
 }
