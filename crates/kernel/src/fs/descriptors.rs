@@ -118,6 +118,14 @@ impl Descriptors {
         self.slot(fd).and_then(|slot| slot.lock().clone()).ok_or(Errno::EBADF)
     }
 
+    /// As [`get`](Self::get), but gives `None` for a file such as `/dev/null`. Counting a reference to it would take
+    /// longer than the rest of the write.
+    #[inline]
+    pub fn get_for_writing(&self, fd: Fd) -> Result<Option<Arc<File>>> {
+        let slot = self.slot(fd).ok_or(Errno::EBADF)?.lock();
+        slot.as_ref().map(|file| (!file.discards).then(|| file.clone())).ok_or(Errno::EBADF)
+    }
+
     /// As [`get`](Self::get), but refuses a descriptor that is only a path.
     #[inline]
     pub fn get_open(&self, fd: Fd) -> Result<Arc<File>> {

@@ -59,6 +59,10 @@ impl Object for Device {
         if *self == Self::Full { Err(Errno::ENOSPC) } else { Ok(len) }
     }
 
+    fn discards(&self) -> bool {
+        *self != Self::Full
+    }
+
     fn seek(&self, _: &Task, _: &File, _: i64, _: Whence) -> Result<u64> {
         Ok(0)
     }

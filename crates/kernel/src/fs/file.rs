@@ -63,12 +63,8 @@ impl Access<'_> {
     /// Repeats `attempt` while it gives `EAGAIN`, if this access may wait for `queue`.
     #[inline]
     pub fn persist<T>(self, queue: &WaitQueue, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-        match attempt() {
-            Err(Errno::EAGAIN) if self.may_wait() => queue.wait_until(self.task, Instant::NEVER, || {
-                Some(attempt()).filter(|result| !matches!(result, Err(Errno::EAGAIN)))
-            })?,
-            result => result,
-        }
+        let settled = || Some(attempt()).filter(|result| !matches!(result, Err(Errno::EAGAIN) if self.may_wait()));
+        queue.wait_until(self.task, Instant::NEVER, settled)?
     }
 }
 
@@ -153,6 +149,11 @@ pub trait Object: Any + Send + Sync {
         Err(Errno::ENOTDIR)
     }
 
+    /// Whether every write succeeds and has no effect.
+    fn discards(&self) -> bool {
+        false
+    }
+
     /// The poll events that hold now. If one of `wanted` does not, its [`waiters`](Self::waiters) are woken when it may.
     fn poll(&self, _wanted: u32) -> u32 {
         READABLE | WRITABLE
@@ -207,6 +208,8 @@ impl Object for PathOnly {}
 /// An open file description.
 pub struct File {
     status: AtomicU32,
+    /// Whether it is open for writing, and [discards](Object::discards) what is written.
+    pub(super) discards: bool,
     object: Box<dyn Object>,
     pub(super) node: Node,
     /// Whether it may own locks, which end with it.
@@ -218,6 +221,7 @@ impl File {
     pub(super) fn new(node: Node, status: u32, object: impl Object) -> Arc<Self> {
         Arc::new(Self {
             status: AtomicU32::new(status),
+            discards: object.discards() && matches!(status & O_ACCMODE, O_WRONLY | O_RDWR),
             object: Box::new(object),
             node,
             has_locked: AtomicBool::new(false),

@@ -44,6 +44,12 @@ impl WaitQueue {
     #[inline]
     pub fn wake_all(&self) {
         core::sync::atomic::fence(SeqCst);
+        self.wake_all_ordered();
+    }
+
+    /// As [`wake_all`](Self::wake_all), for a condition that is changed and checked under one lock, which orders them.
+    #[inline]
+    pub fn wake_all_ordered(&self) {
         if self.count.load(Relaxed) != 0 {
             self.wakers.lock().iter().for_each(|waker| waker.wake());
         }

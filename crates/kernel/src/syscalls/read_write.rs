@@ -32,8 +32,10 @@ fn read_into(task: &Task, fd: Fd, sink: Result<Sink>, offset: Option<u64>, flags
 
 #[inline(always)]
 fn write_from(task: &Task, fd: Fd, source: Result<Source>, offset: Option<u64>, flags: u32) -> Result<usize> {
-    let file = task.files.get(fd)?;
-    file.write(file.access(task, offset, flags), &mut source?)
+    match task.files.get_for_writing(fd)? {
+        Some(file) => file.write(file.access(task, offset, flags), &mut source?),
+        None => Ok(source?.remaining()),
+    }
 }
 
 pub fn read(task: &mut Task, fd: Fd, buffer: UserPtr<u8>, len: usize) -> Result<usize> {

@@ -126,7 +126,7 @@ impl Stream {
         state.ring.discard(len);
         drop(state);
         if was_full && len > 0 {
-            self.waiters.writers.wake_all();
+            self.waiters.writers.wake_all_ordered();
         }
     }
 
@@ -145,7 +145,7 @@ impl Stream {
                 Err(_) if done > 0 => break,
                 Err(error) => return Err(error),
             }
-            self.waiters.readers.wake_all();
+            self.waiters.readers.wake_all_ordered();
         }
         Ok(done)
     }
