@@ -1,66 +1,62 @@
-//! The files in `/etc` that name the user and the machine. Each is the host's, with lines added for what it lacks:
-//! on a cluster those names come from services that an enclave cannot reach.
+//! The files in `/etc` that name the user and the machine. On a cluster those names come from services that an enclave
+//! cannot reach, so where the host's file lacks them, the enclave sees a copy with lines added.
 
 use super::{
     catalog::Text,
     generated::{Contents, Node},
-    host::{Follow, HostNode},
+    host::Follow,
     mounts::PointId,
     node::Node as Placed,
     path,
 };
 use crate::{boot_record, machine, task::Task};
 use alloc::{string::ToString, sync::Arc, vec::Vec};
-use holm_base::{Result, io::Sink};
+use holm_base::{Errno, Result, io::Sink, sync::Once};
 use linux_raw_sys::general::O_RDONLY;
 
 pub const NAMES: &[&str] = &["group", "hosts", "passwd"];
 
-/// The file that is mounted at `point`.
-pub fn file(name: &'static str, point: PointId) -> Node {
-    let folder = match point.get().parent.node() {
-        Some(Placed::Host(folder)) => Some(folder.clone()),
-        _ => None,
+/// What to mount at `point`, unless the host's file will do.
+pub fn file(name: &str, point: PointId) -> Option<&'static Node> {
+    static FILES: [Once<Option<Node>>; NAMES.len()] = [const { Once::new() }; _];
+    FILES[NAMES.iter().position(|&known| known == name)?].call_once(|| complete(name, point)).as_ref()
+}
+
+fn complete(name: &str, point: PointId) -> Option<Node> {
+    let mut text = match read_host(name, point.get().parent) {
+        Err(Errno::ENOENT) => Text::default(),
+        // A link, or a file that the user may not read, stays as it is.
+        text => Text(text.ok()?),
     };
-    match folder.as_ref().and_then(|folder| folder.fd.read_link(&path::c_string(name.as_bytes())).ok()) {
-        Some(target) => Node::Link(target),
-        None => Node::File(Arc::new(Completed { name, folder })),
+    let (host_len, program) = (text.0.len(), &boot_record().program);
+    let user = User { uid: program.uid, gid: program.gid, env: &program.env };
+    match name {
+        "group" => add_group(&mut text, &user),
+        "passwd" => add_user(&mut text, &user),
+        _ => [&b"localhost"[..], &machine().host_name].into_iter().for_each(|name| add_host(&mut text, name)),
     }
+    (text.0.len() > host_len).then(|| Node::File(Arc::new(Completed(text.0))))
 }
 
-struct Completed {
-    name: &'static str,
-    /// The host's `/etc`.
-    folder: Option<Arc<HostNode>>,
+fn read_host(name: &str, folder: PointId) -> Result<Vec<u8>> {
+    let Some(Placed::Host(folder)) = folder.node() else { return Err(Errno::ENOENT) };
+    let file = folder.open(&path::c_string(name.as_bytes()), O_RDONLY, 0, Follow::No)?;
+    let (mut text, mut piece) = (Vec::new(), [0; 8192]);
+    while let len @ 1.. = file.fd.read(&mut Sink::kernel(&mut piece), None, 0)? {
+        text.extend_from_slice(&piece[..len]);
+    }
+    Ok(text)
 }
 
-impl Completed {
-    fn host_text(&self) -> Option<Vec<u8>> {
-        let file = self.folder.as_ref()?.open(&path::c_string(self.name.as_bytes()), O_RDONLY, 0, Follow::No).ok()?;
-        let (mut text, mut piece) = (Vec::new(), [0; 8192]);
-        loop {
-            match file.fd.read(&mut Sink::kernel(&mut piece), None, 0).ok()? {
-                0 => return Some(text),
-                len => text.extend_from_slice(&piece[..len]),
-            }
-        }
-    }
-}
+struct Completed(Vec<u8>);
 
 impl Contents for Completed {
     fn read(&self, _: &Task) -> Result<Vec<u8>> {
-        let (mut text, program) = (Text(self.host_text().unwrap_or_default()), &boot_record().program);
-        let user = User { uid: program.uid, gid: program.gid, env: &program.env };
-        match self.name {
-            "group" => add_group(&mut text, &user),
-            "passwd" => add_user(&mut text, &user),
-            _ => [&b"localhost"[..], &machine().host_name].into_iter().for_each(|name| add_host(&mut text, name)),
-        }
-        Ok(text.0)
+        Ok(self.0.clone())
     }
 
-    fn size(&self, task: &Task) -> u64 {
-        self.read(task).map_or(0, |text| text.len() as u64)
+    fn size(&self, _: &Task) -> u64 {
+        self.0.len() as u64
     }
 }
 

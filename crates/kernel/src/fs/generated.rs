@@ -23,8 +23,9 @@ pub enum Node {
     File(Arc<dyn Contents>),
     /// A symbolic link with this text.
     Link(Vec<u8>),
-    /// A magic link: it reads as the location's path, and leads there even if that path does not.
-    Jump(Location),
+    /// A magic link: it reads as the location's path, and leads there even if that path does not. Its
+    /// permission bits only inform.
+    Jump(Location, u32),
 }
 
 pub trait Folder: Send + Sync {
@@ -71,6 +72,10 @@ impl Node {
         Self::File(Arc::new(Made(make)))
     }
 
+    pub fn jump(to: Location) -> Self {
+        Self::Jump(to, 0o777)
+    }
+
     /// Its `DT_*` type.
     pub fn kind(&self) -> u8 {
         stat::entry_kind(self.mode())
@@ -80,7 +85,8 @@ impl Node {
         match self {
             Self::Folder(_) => S_IFDIR | 0o555,
             Self::File(contents) => S_IFREG | if contents.writable() { 0o644 } else { 0o444 },
-            Self::Link(_) | Self::Jump(_) => S_IFLNK | 0o777,
+            Self::Link(_) => S_IFLNK | 0o777,
+            Self::Jump(_, permissions) => S_IFLNK | permissions,
         }
     }
 }
@@ -111,7 +117,7 @@ impl Generated {
         }
         stat.stx_size = match &self.node {
             Node::File(contents) => contents.size(task),
-            Node::Jump(_) => 64,
+            Node::Jump(..) => 64,
             _ => 0,
         };
         stat

@@ -43,6 +43,7 @@ pub use node::Location;
 pub use open::{How, open, open_executable};
 pub use path::PathAt;
 pub use place::Place;
+pub use procfs::free_memory;
 pub use tmpfs::{Fresh, memory_file};
 
 use alloc::sync::Arc;

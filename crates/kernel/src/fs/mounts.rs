@@ -47,6 +47,7 @@ pub enum Mount {
     Tmp,
     Proc,
     Sys,
+    /// Like `Nothing`, if the host's file will do.
     Etc(&'static str),
 }
 
@@ -81,21 +82,25 @@ impl PointId {
     #[inline]
     pub fn node(self) -> Option<&'static Node> {
         let point = self.get();
-        (!matches!(point.mount, Mount::Nothing)).then(|| point.node.call_once(|| self.make_node()))
+        match point.mount {
+            Mount::Nothing => None,
+            Mount::Etc(name) => etc::file(name, self).map(|file| point.node.call_once(|| self.generated(file.clone()))),
+            _ => Some(point.node.call_once(|| self.make_node())),
+        }
     }
 
     #[cold]
     fn make_node(self) -> Node {
-        let point = self.get();
-        let generated =
-            |node| Node::Generated(Arc::new(Generated { node, path: point.path.clone(), parent: None, mount: self }));
-        match point.mount {
+        match self.get().mount {
             Mount::Tmp => Node::Tmp(Inode::mount(self)),
-            Mount::Proc => generated(procfs::root()),
-            Mount::Sys => generated(sysfs::root()),
-            Mount::Etc(name) => generated(etc::file(name, self)),
+            Mount::Proc => self.generated(procfs::root()),
+            Mount::Sys => self.generated(sysfs::root()),
             _ => Node::Fixed(self),
         }
+    }
+
+    fn generated(self, node: super::generated::Node) -> Node {
+        Node::Generated(Arc::new(Generated { node, path: self.get().path.clone(), parent: None, mount: self }))
     }
 
     /// Follows `path` by its text alone, to the last mount on it, and gives what is left. The flag tells that the path
@@ -108,6 +113,7 @@ impl PointId {
             match child.get().mount {
                 Mount::Link(_) => break,
                 Mount::Nothing => {}
+                Mount::Etc(_) if child.node().is_none() => {}
                 _ if child == at => {}
                 _ => last = Some((child, path.len() - after.len())),
             }

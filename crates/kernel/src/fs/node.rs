@@ -125,7 +125,7 @@ impl Node {
             Self::Tmp(inode) => inode.link_text().map(|text| Target::Path(text.into())),
             Self::Generated(node) => match &node.node {
                 generated::Node::Link(text) => Some(Target::Path(text.clone())),
-                generated::Node::Jump(location) => Some(Target::Jump(location.0.clone())),
+                generated::Node::Jump(location, _) => Some(Target::Jump(location.0.clone())),
                 _ => None,
             },
             Self::Host(_) | Self::Anonymous(_) => None,

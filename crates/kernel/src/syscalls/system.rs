@@ -56,7 +56,7 @@ pub fn sysinfo(_: &mut Task, to: UserPtr<SystemInfo>) -> Result<()> {
     let info = recent.unwrap_or_else(|| {
         let (mut loads, total) = (host_numbers(b"/proc/loadavg"), machine().memory);
         let loads = [(); 3].map(|()| (loads.next().unwrap_or(0) << 16) / 100);
-        let free = total.min(host_numbers(b"/proc/meminfo").nth(1).unwrap_or(0) << 10);
+        let free = crate::fs::free_memory().unwrap_or(0);
         *RECENT.lock().insert(SystemInfo { uptime, loads, total, free, unit: 1, ..SystemInfo::default() })
     });
     to.write(&SystemInfo { processes: process::all().len().min(u16::MAX.into()) as u64, ..info })

@@ -41,7 +41,11 @@ impl Folder for Open {
         let (subject, fd) = (self.subject.clone(), Fd(catalog::number(name)? as i32));
         let (file, _) = find(&subject, fd)?;
         Ok(match self.kind {
-            DT_LNK => Node::Jump(file.location()),
+            DT_LNK => {
+                let permissions =
+                    if file.is_readable() { 0o500 } else { 0 } | if file.is_writable() { 0o300 } else { 0 };
+                Node::Jump(file.location(), permissions)
+            }
             _ => catalog::file(move |task, text| describe(&subject, fd, task, text)),
         })
     }

@@ -27,7 +27,7 @@ pub const ENTRIES: Entries = &[
     ("cpuinfo", HostFile("/proc/cpuinfo")),
     ("filesystems", Fixed("nodev\tsysfs\nnodev\ttmpfs\nnodev\tproc\nnodev\tpipefs\nnodev\thostfs\n")),
     ("loadavg", File(loadavg)),
-    ("meminfo", File(meminfo)),
+    ("meminfo", File(|(), _, text| meminfo(text))),
     ("mounts", Link("self/mounts")),
     ("net", Link("self/net")),
     ("stat", HostFile("/proc/stat")),
@@ -51,11 +51,18 @@ fn loadavg((): &(), _: &Task, text: &mut Text) -> Result<()> {
     Ok(())
 }
 
-fn meminfo((): &(), _: &Task, text: &mut Text) -> Result<()> {
+/// `MemFree`, in bytes.
+pub fn free_memory() -> Result<u64> {
+    let mut text = Text::default();
+    meminfo(&mut text)?;
+    Ok(size_in(&String::from_utf8_lossy(&text.0), "MemFree:").unwrap_or(0) << 10)
+}
+
+fn meminfo(text: &mut Text) -> Result<()> {
     let host = facts::read(b"/proc/meminfo")?;
     let host = String::from_utf8_lossy(&host);
     let limit = machine().memory >> 10;
-    if host.lines().next().and_then(field).is_none_or(|(_, total)| total <= limit) {
+    if size_in(&host, "MemTotal:").is_none_or(|total| total <= limit) {
         text.put(host.as_bytes());
         return Ok(());
     }
@@ -72,12 +79,15 @@ fn field(line: &str) -> Option<(&str, u64)> {
     Some((words.next()?, words.next()?.parse().ok()?))
 }
 
+fn size_in(meminfo: &str, wanted: &str) -> Option<u64> {
+    meminfo.lines().filter_map(field).find_map(|(name, size)| (name == wanted).then_some(size))
+}
+
 /// Rewrites the host's `meminfo` for a machine that holds only the enclave. Sizes are in kibibytes.
 fn within_limit(host: &str, limit: u64, anonymous: u64, files: u64, text: &mut Text) {
     let files = files.min(limit);
     let anonymous = anonymous.min(limit - files);
-    let available = host.lines().filter_map(field).find(|(name, _)| *name == "MemAvailable:");
-    let free = (limit - anonymous - files).min(available.map_or(limit, |(_, size)| size));
+    let free = (limit - anonymous - files).min(size_in(host, "MemAvailable:").unwrap_or(limit));
     for line in host.lines() {
         let Some((name, _)) = field(line) else { continue };
         let size = match name {

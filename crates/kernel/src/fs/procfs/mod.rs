@@ -11,6 +11,8 @@ mod process;
 mod settings;
 mod status;
 
+pub use machine::free_memory;
+
 use super::{
     catalog::{self, Catalog},
     generated::{Folder, Node},

@@ -34,7 +34,7 @@ impl Folder for Namespaces {
         // With a parent, the file is not taken for the top of a mount.
         let parent = Some(Arc::new(Generated { node: folder(), path: "/".into(), parent: None, mount: PointId::ROOT }));
         let file = Generated { node: Node::file(|_| Err(Errno::EINVAL)), path, parent, mount: PointId::ROOT };
-        Ok(Node::Jump(Location(Placed::Generated(Arc::new(file)))))
+        Ok(Node::jump(Location(Placed::Generated(Arc::new(file)))))
     }
 
     fn list(&self, _: &Task) -> Result<Vec<(Vec<u8>, u8)>> {

@@ -62,7 +62,7 @@ const ENTRIES: Entries<Subject> = &[
     ("cpuset", Fixed("/\n")),
     ("cwd", Made(DT_LNK, cwd)),
     ("environ", File(environ)),
-    ("exe", Made(DT_LNK, |subject, _| Ok(Node::Jump(subject.process.image().ok_or(Errno::ENOENT)?.file.location())))),
+    ("exe", Made(DT_LNK, |subject, _| Ok(Node::jump(subject.process.image().ok_or(Errno::ENOENT)?.file.location())))),
     ("fd", Made(DT_DIR, |subject, _| Ok(descriptors::links(subject)))),
     ("fdinfo", Made(DT_DIR, |subject, _| Ok(descriptors::details(subject)))),
     ("limits", File(status::limits)),
@@ -72,7 +72,7 @@ const ENTRIES: Entries<Subject> = &[
     ("net", Holding(NETWORK)),
     ("ns", Made(DT_DIR, |_, _| Ok(namespaces::folder()))),
     ("personality", File(personality)),
-    ("root", Made(DT_LNK, |subject, _| subject.thread().map(|_| Node::Jump(Location::root())).ok_or(Errno::ENOENT))),
+    ("root", Made(DT_LNK, |subject, _| subject.thread().map(|_| Node::jump(Location::root())).ok_or(Errno::ENOENT))),
     ("smaps", File(maps::smaps)),
     ("smaps_rollup", File(maps::rollup)),
     ("stat", File(status::stat)),
@@ -141,7 +141,7 @@ impl Contents for Name {
 
 fn cwd(subject: &Subject, task: &Task) -> Result<Node> {
     let place = subject.thread().and_then(|thread| thread.place()).ok_or(Errno::ENOENT)?;
-    place.working_folder(task).map(Node::Jump)
+    place.working_folder(task).map(Node::jump)
 }
 
 /// What is now in a part of the first stack. It is empty if the program has unmapped that, or has ended.
