@@ -6,7 +6,7 @@
 static pthread_barrier_t done;
 
 // Field `number` of a `stat` file, counted as its manual does.
-static unsigned long stat_field(pid_t process, int number) {
+static long stat_field(pid_t process, int number) {
     char *at = strrchr(contents(TEXT("/proc/%d/stat", process)), ')');
     for (int field = 2; field < number; field++) CHECK((at = strchr(at + 1, ' ')));
     if (number == 52) CHECK(!strchr(at + 1, ' '));
@@ -65,7 +65,7 @@ static void descriptors(void) {
 
 int main(int count, char **arguments) {
     pid_t self = getpid();
-    CHECK(stat_field(self, 26) <= (uintptr_t)main && (uintptr_t)main < stat_field(self, 27));
+    CHECK(stat_field(self, 26) <= (long)main && (long)main < stat_field(self, 27));
     EQ(stat_field(self, 28), arguments - 1);
     EQ(stat_field(self, 48), arguments[0]);
     EQ(stat_field(self, 50), environ[0]);

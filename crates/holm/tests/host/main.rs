@@ -8,6 +8,7 @@ mod hostile;
 mod site;
 
 mod command_errors;
+mod command_machine;
 mod command_shares;
 mod command_signals;
 mod command_state;
