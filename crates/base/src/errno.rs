@@ -13,10 +13,9 @@ macro_rules! errors {
             $(pub const $name: Self = Self(linux_raw_sys::errno::$name as u16);)*
 
             pub fn name(self) -> Option<&'static str> {
-                match self {
-                    $(Self::$name => Some(stringify!($name)),)*
-                    _ => None,
-                }
+                // A `match` would become a table of pointers, each relocated at every start.
+                let index = [$(Self::$name),*].iter().position(|&error| error == self)?;
+                concat!($(stringify!($name), " "),*).split(' ').nth(index)
             }
         }
     };

@@ -2,6 +2,7 @@
 
 use crate::{syscalls::*, task::Task};
 use ::syscalls::x86_64::Sysno;
+use core::ffi::CStr;
 use holm_base::Result;
 
 macro_rules! table {
@@ -18,7 +19,19 @@ macro_rules! table {
 const LENGTH: usize = Sysno::fchmodat2 as usize + 1;
 
 pub fn name(number: usize) -> Option<&'static str> {
-    Sysno::new(number).map(|call| call.name())
+    // Text in place, since a table of pointers would cost a relocation for each name at every start.
+    static NAMES: [[u8; 32]; Sysno::last() as usize + 1] = {
+        let mut names = [[0; 32]; Sysno::last() as usize + 1];
+        let mut number = 0;
+        while number < names.len() {
+            if let Some(call) = Sysno::new(number) {
+                names[number].split_at_mut(call.name().len()).0.copy_from_slice(call.name().as_bytes());
+            }
+            number += 1;
+        }
+        names
+    };
+    CStr::from_bytes_until_nul(NAMES.get(number)?).ok()?.to_str().ok().filter(|name| !name.is_empty())
 }
 
 /// Makes the call whose arguments are in the task's registers.
