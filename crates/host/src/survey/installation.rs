@@ -27,12 +27,9 @@ pub fn wish_for(program: &Path, search_path: &OsStr, user: &User, finder: &mut F
         if !folders::is_system(&folder) {
             queue.extend(wish_around(&folder, user, finder));
         }
-        match fs::read_link(&file) {
-            Ok(target) => {
-                queue.push_back(folder.join(&target));
-                finder.links.insert(file, target);
-            }
-            Err(_) => {
+        match finder.read_link(&file) {
+            Ok(Some(target)) => queue.push_back(folder.join(target)),
+            _ => {
                 _ = finder.wish(&file, Reason::Program);
                 queue.extend(program::interpreters(&file, search_path));
             }

@@ -15,11 +15,13 @@ pub struct Finder {
     pub wishes: Vec<Wish>,
     /// Each link that was followed, with its target.
     pub links: BTreeMap<PathBuf, PathBuf>,
+    /// Paths that are known not to be links. Most walks start alike.
+    plain: Vec<PathBuf>,
 }
 
 impl Finder {
     pub fn new(cwd: &Path) -> Self {
-        Self { cwd: cwd.into(), wishes: Vec::new(), links: BTreeMap::new() }
+        Self { cwd: cwd.into(), wishes: Vec::new(), links: BTreeMap::new(), plain: Vec::new() }
     }
 
     /// The path, made absolute and free of links.
@@ -37,22 +39,34 @@ impl Finder {
                 Component::ParentDir => _ = at.pop(),
                 Component::Normal(name) => {
                     let next = at.join(name);
-                    at = match fs::read_link(&next) {
-                        Ok(_) if *followed == MAX_LINKS => return Err(io::Error::from_raw_os_error(libc::ELOOP)),
-                        Ok(target) => {
+                    at = match self.read_link(&next)? {
+                        Some(_) if *followed == MAX_LINKS => return Err(io::Error::from_raw_os_error(libc::ELOOP)),
+                        Some(target) => {
                             *followed += 1;
-                            let end = self.walk(at, &target, followed)?;
-                            self.links.insert(next, target);
-                            end
+                            self.walk(at, &target, followed)?
                         }
-                        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => next,
-                        Err(error) => return Err(error),
+                        None => next,
                     }
                 }
                 Component::CurDir | Component::Prefix(_) => {}
             }
         }
         Ok(at)
+    }
+
+    /// The target, if the path's last step is a link. Its other steps must not be.
+    pub fn read_link(&mut self, path: &Path) -> io::Result<Option<PathBuf>> {
+        if self.plain.iter().any(|plain| plain.as_os_str() == path.as_os_str()) {
+            return Ok(None);
+        }
+        if !self.links.contains_key(path) {
+            match fs::read_link(path) {
+                Ok(target) => _ = self.links.insert(path.into(), target),
+                Err(error) if error.raw_os_error() == Some(libc::EINVAL) => self.plain.push(path.into()),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self.links.get(path).cloned())
     }
 
     /// Asks for the path to be visible, and returns where it really is.
