@@ -116,3 +116,12 @@ fn the_cgroup_is_removed_even_after_sigkill() {
         eventually("the cgroup is gone", || cgroups().is_empty());
     }
 }
+
+#[test]
+fn another_namespaces_proc_is_refused() {
+    let site = Site::any();
+    if !site.shell("unshare -Urpf true").succeeded() {
+        return cannot_run("the host allows no pid namespace");
+    }
+    says_once(&site.shell("unshare -Urpf $holm run true").expect_code(125), "another pid namespace");
+}

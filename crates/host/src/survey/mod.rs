@@ -30,6 +30,7 @@ pub struct Survey {
 impl Survey {
     pub fn take(job: &Job) -> Result<Self> {
         let inherited = descriptors::list(&job.keep_fds)?;
+        process::check_proc()?;
         let machine = process::machine(job)?;
         let cwd = env::current_dir().doing("find the working folder")?;
         let env = process::environment(job)?;

@@ -61,6 +61,12 @@ pub fn program(job: &Job, path: PathBuf, env: Vec<Bytes>, cwd: PathBuf) -> Progr
     }
 }
 
+/// The supervisor and the keeper act on process ids that they read in `/proc`, so those have to be its own namespace's.
+pub fn check_proc() -> Result<()> {
+    let own = fs::read_link("/proc/self").is_ok_and(|id| id.as_os_str() == &*std::process::id().to_string());
+    own.then_some(()).ok_or_else(|| Error::Jail("/proc shows another pid namespace; mount one for this".into()))
+}
+
 pub fn cpu_set(cpus: impl IntoIterator<Item = u32>) -> CpuSet {
     let mut set = CpuSet::new();
     cpus.into_iter().for_each(|cpu| set.set(cpu as usize));
