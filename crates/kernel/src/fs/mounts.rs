@@ -47,7 +47,7 @@ pub enum Mount {
     Tmp,
     Proc,
     Sys,
-    /// Like `Nothing`, if the host's file will do.
+    /// As if it were not in the table, if the host's file will do.
     Etc(&'static str),
 }
 
@@ -75,7 +75,8 @@ impl PointId {
 
     #[inline]
     pub fn child(self, name: &[u8]) -> Option<Self> {
-        self.children().find(|child| child.get().name() == name)
+        let child = self.children().find(|child| child.get().name() == name)?;
+        (!matches!(child.get().mount, Mount::Etc(_)) || child.node().is_some()).then_some(child)
     }
 
     /// What is mounted here, if anything is.
@@ -113,7 +114,6 @@ impl PointId {
             match child.get().mount {
                 Mount::Link(_) => break,
                 Mount::Nothing => {}
-                Mount::Etc(_) if child.node().is_none() => {}
                 _ if child == at => {}
                 _ => last = Some((child, path.len() - after.len())),
             }
