@@ -163,7 +163,7 @@ unsafe fn share_kernel_memory(segments: &Segments) -> Option<usize> {
 
 /// A slot for each core and for the watcher. A forked space has no use for their contents.
 fn reserve_slots(cores: usize) -> Result<usize> {
-    let len = (cores + 2) * SLOT;
+    let len = (cores + holm_kernel::SPARE_CORES + 2) * SLOT;
     let start = reserve(len, MAP_PRIVATE)?;
     // SAFETY: the advice applies to the new mapping alone.
     Errno::check(unsafe { syscall(__NR_madvise, [start, len, MADV_WIPEONFORK as usize]) })?;

@@ -59,7 +59,8 @@ pub struct Carrier {
 
 /// The carrier that a core runs on.
 fn running(cpu: &Cpu) -> &'static AtomicPtr<Carrier> {
-    static RUNNING: [AtomicPtr<Carrier>; holm_kernel::MAX_CORES + 1] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+    static RUNNING: [AtomicPtr<Carrier>; holm_kernel::MAX_CORES + holm_kernel::SPARE_CORES + 1] =
+        [const { AtomicPtr::new(ptr::null_mut()) }; _];
     &RUNNING[cpu.id().map_or(0, |core| core.0 + 1)]
 }
 

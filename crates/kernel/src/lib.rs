@@ -24,6 +24,8 @@ use holm_abi::boot::{Boot, Machine};
 use holm_base::{fiber::Fiber, isle::Upcalls, sync::Once};
 
 pub const MAX_CORES: usize = 1024;
+/// Cores beyond the enclave's CPUs, which run no program. Threads wait on them for slow host calls.
+pub const SPARE_CORES: usize = 4;
 
 pub static UPCALLS: Upcalls = Upcalls { event: signal::from_outside, ready: fs::host_ready };
 

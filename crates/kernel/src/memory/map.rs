@@ -52,7 +52,7 @@ impl MapRequest {
     }
 
     /// The region as it would be at address 0, and the host's file behind it.
-    fn describe(&self) -> Result<(Region, Option<(Arc<HostFd>, u64)>)> {
+    fn describe(&self) -> Result<(Region, Option<Arc<HostFd>>)> {
         static SHARED_ZEROS: AtomicU64 = AtomicU64::new(1);
         let shared = self.has(MAP_SHARED);
         let mut region = Region::anonymous(self.protection, Traits::empty());
@@ -64,7 +64,7 @@ impl MapRequest {
         {
             region.traits.set(Traits::NEVER_WRITABLE, shared && !may_write);
             region.backing = Backing::Object { file: Some(file.clone()), device, inode, bias: *offset };
-            return Ok((region, Some((fd, *offset))));
+            return Ok((region, Some(fd)));
         }
         if shared {
             region.backing =
@@ -147,7 +147,7 @@ impl Layout {
 
 impl Memory {
     pub fn map(self: &Arc<Self>, task: &Task, request: MapRequest) -> Result<Addr> {
-        let (region, file) = request.describe()?;
+        let (region, fd) = request.describe()?;
         let flags = request.flags & HOST_FLAGS | if region.is_shared() { MAP_SHARED } else { MAP_PRIVATE };
         let plain = region.is_plain();
         let mut layout = self.layout.lock();
@@ -158,7 +158,7 @@ impl Memory {
             layout.map_zeros(&range, Traits::empty(), flags)?;
         } else {
             layout.vacate(&range);
-            let file = file.as_ref().map(|(fd, offset)| (&**fd, *offset));
+            let file = fd.as_deref().zip(request.file.as_ref().map(|(_, offset)| *offset));
             Pages::of(&range).map(request.protection, flags, file)?;
             if region.is_shared() {
                 self.has_shared.store(true, Relaxed);

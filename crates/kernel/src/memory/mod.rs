@@ -60,7 +60,9 @@ pub struct Released(Option<Arc<Space>>);
 
 impl Drop for Released {
     fn drop(&mut self) {
-        self.0.take().map(spaces::recycle);
+        if let Some(space) = self.0.take() {
+            spaces::recycle(space);
+        }
     }
 }
 

@@ -14,9 +14,9 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use holm_base::{Errno, Result, fiber::Fiber, user::Addr};
 use linux_raw_sys::general::*;
 
-/// The threads of the whole enclave, for `RLIMIT_NPROC`.
 static THREADS: AtomicU64 = AtomicU64::new(0);
 
+/// How many threads the whole enclave has.
 pub fn thread_total() -> u64 {
     THREADS.load(Relaxed)
 }
@@ -119,7 +119,7 @@ fn fork_process(parent: &Process, id: Pid, request: &CloneRequest, memory: &Arc<
 
 pub fn clone(task: &mut Task, request: CloneRequest) -> Result<Pid> {
     request.check()?;
-    if THREADS.load(Relaxed) >= task.process.limit(RLIMIT_NPROC).soft && task.process.credentials().uid != 0 {
+    if thread_total() >= task.process.limit(RLIMIT_NPROC).soft && task.process.credentials().uid != 0 {
         return Err(Errno::EAGAIN);
     }
     let mut state = task.context.state();

@@ -15,7 +15,7 @@ use holm_base::{
 };
 
 /// How long a thread runs while others wait.
-const SLICE: Duration = Duration::from_millis(2);
+pub const SLICE: Duration = Duration::from_millis(2);
 /// How far behind the running thread, in nanoseconds of charge, another must be to cut its slice short.
 const LEAD: u64 = 500_000;
 
@@ -32,7 +32,8 @@ const OFF: u32 = 3;
 #[repr(align(128))]
 pub struct Core {
     id: CoreId,
-    host: HostCpu,
+    /// `None` for a spare core.
+    host: Option<HostCpu>,
     cpu: Once<&'static Cpu>,
     idle: Once<Arc<Fiber>>,
     mode: AtomicU32,
@@ -52,11 +53,14 @@ struct State {
     /// When the running thread got the core, and when it was last charged.
     began: Instant,
     since: Instant,
+    /// Time on a spare core is spent waiting.
+    free_of_charge: bool,
 }
 
 impl State {
     fn charge(&mut self, now: Instant) -> u64 {
-        let charge = self.running.as_ref().map_or(0, |thread| thread.charge_for(now - self.since));
+        let ran = if self.free_of_charge { Duration::ZERO } else { now - self.since };
+        let charge = self.running.as_ref().map_or(0, |thread| thread.charge_for(ran));
         self.since = self.since.max(now);
         self.queue.advance(charge);
         charge
@@ -64,7 +68,7 @@ impl State {
 }
 
 impl Core {
-    pub(super) fn new(id: CoreId, host: HostCpu) -> Self {
+    pub(super) fn new(id: CoreId, host: Option<HostCpu>) -> Self {
         Self {
             id,
             host,
@@ -75,7 +79,7 @@ impl Core {
             slice_end: AtomicU64::new(Instant::NEVER.0),
             bound: AtomicBool::new(false),
             kicks_seen: AtomicU64::new(0),
-            state: Lock::default(),
+            state: Lock::new(State { free_of_charge: host.is_none(), ..State::default() }),
             timers: Timers::new(),
         }
     }
@@ -88,7 +92,7 @@ impl Core {
     /// `None` in an upcall.
     #[inline]
     pub fn try_current() -> Option<&'static Self> {
-        Some(&cores::all()[Cpu::current().id()?.0])
+        Cpu::current().id().map(cores::get)
     }
 
     pub fn id(&self) -> CoreId {
@@ -96,7 +100,11 @@ impl Core {
     }
 
     pub fn host(&self) -> HostCpu {
-        self.host
+        self.host.unwrap_or_else(|| cores::all()[0].host())
+    }
+
+    pub fn is_spare(&self) -> bool {
+        self.host.is_none()
     }
 
     fn cpu(&self) -> &'static Cpu {
@@ -270,7 +278,7 @@ impl Core {
     fn home(&self) -> Option<HostCpu> {
         let bound = cores::are_bound();
         self.bound.store(bound, Relaxed);
-        bound.then_some(self.host)
+        self.host.filter(|_| bound)
     }
 
     /// Binds the core to its CPU or lets it float, if that has changed.

@@ -1,7 +1,7 @@
 //! All the cores together: which of them a thread may use, and which it gets.
 
 use super::{Thread, core::Core};
-use crate::{MAX_CORES, machine, task::Task};
+use crate::{MAX_CORES, SPARE_CORES, machine, task::Task};
 use alloc::{boxed::Box, sync::Arc};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use holm_abi::boot::Machine;
@@ -17,14 +17,29 @@ static CORES: Once<Box<[Core]>> = Once::new();
 static BINDINGS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn init(machine: &Machine) {
-    let cpus = machine.cpus.iter().take(MAX_CORES).enumerate();
-    CORES.call_once(|| cpus.map(|(index, &cpu)| Core::new(CoreId(index), HostCpu(cpu))).collect());
+    let cpus = machine.cpus.iter().take(MAX_CORES).map(|&cpu| Some(HostCpu(cpu))).chain([None; SPARE_CORES]);
+    CORES.call_once(|| cpus.enumerate().map(|(index, cpu)| Core::new(CoreId(index), cpu)).collect());
     BINDINGS.store(machine.pin.into(), Relaxed);
 }
 
 #[inline]
-pub(super) fn all() -> &'static [Core] {
+fn with_spares() -> &'static [Core] {
     CORES.get().expect("the scheduler has started")
+}
+
+#[inline]
+pub(super) fn get(id: CoreId) -> &'static Core {
+    &with_spares()[id.0]
+}
+
+/// Those that run programs.
+pub(super) fn all() -> &'static [Core] {
+    &with_spares()[..with_spares().len() - SPARE_CORES]
+}
+
+pub(super) fn least_busy_spare() -> &'static Core {
+    let spares = with_spares()[all().len()..].iter();
+    spares.min_by_key(|core| (!core.is_idle(), core.waiting())).expect("there are spare cores")
 }
 
 #[inline]
@@ -38,7 +53,7 @@ pub fn current_cpu() -> HostCpu {
 
 /// All cores, starting with `first`.
 pub(super) fn from(first: &Core) -> impl Iterator<Item = &'static Core> + Clone + use<> {
-    let (before, after) = all().split_at(first.id().0);
+    let (before, after) = all().split_at(first.id().0 % all().len());
     after.iter().chain(before)
 }
 
@@ -47,14 +62,15 @@ pub(super) fn choose(thread: &Thread, near: &'static Core) -> &'static Core {
     let mut allowed = from(near).filter(|core| thread.may_run_on(core.id()));
     let idle = allowed.clone().find(|core| core.is_idle());
     let busy = || if thread.is_new() { allowed.min_by_key(|core| core.waiting()) } else { allowed.next() };
-    idle.or_else(busy).unwrap_or(near)
+    idle.or_else(busy).expect("a thread may run on some core")
 }
 
 /// Finds a core for a thread that is new or has slept, last on `near`.
 pub(super) fn place(thread: Arc<Thread>, near: &'static Core) {
     let core = choose(&thread, near);
     // With no core to spare, there is nothing to predict.
-    let Some(here) = Core::try_current().filter(|here| core.is_idle() && core.id() != here.id()) else {
+    let Some(here) = Core::try_current().filter(|here| !here.is_spare() && core.is_idle() && core.id() != here.id())
+    else {
         return core.admit(thread);
     };
     if let Err(thread) = here.take_handoff(thread) {
@@ -102,7 +118,7 @@ pub fn set_affinity(task: &Task, thread: &Thread, wanted: impl Fn(HostCpu) -> bo
         Arc::new(CoreSet(bits))
     }));
     // A thread that waits on a core which it has just lost moves when it first leaves the kernel there.
-    all()[thread.last_core().0].kick();
+    get(thread.last_core()).kick();
     if !task.thread.may_run_on(Core::current().id()) {
         super::requeue(task, false);
     }

@@ -27,6 +27,9 @@ pub fn fiber() -> Arc<Fiber> {
 }
 
 fn await_work(core: &'static Core) -> Instant {
+    while core.is_spare() && core.is_idle() {
+        core.sleep();
+    }
     let mut now = Instant::now();
     let (mut sleep_at, mut look_at) = (now + SPIN, now);
     loop {

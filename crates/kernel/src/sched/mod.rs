@@ -13,6 +13,7 @@ mod thread;
 mod timer;
 mod wait;
 
+pub use self::core::SLICE;
 pub use cores::{CoreSet, current_cpu, init, set_affinity, synchronize};
 pub use rseq::Rseq;
 pub use thread::{Priority, Thread, ThreadState};
@@ -59,6 +60,20 @@ fn requeue(task: &Task, last: bool) {
         core => core.admit(task.thread.clone()),
     }
     switch(task, now);
+}
+
+/// Makes a host call that may take long, on a spare core, so that other threads can have this one meanwhile.
+pub fn aside<T>(task: &Task, call: impl FnOnce() -> T) -> T {
+    if crate::process::thread_total() == 1 {
+        return call();
+    }
+    let home = Core::current();
+    cores::least_busy_spare().admit(task.thread.clone());
+    switch(task, Instant::now());
+    let result = call();
+    cores::choose(&task.thread, home).admit(task.thread.clone());
+    switch(task, Instant::now());
+    result
 }
 
 fn switch(task: &Task, now: Instant) {

@@ -140,7 +140,7 @@ impl Thread {
             self.state.fetch_update(SeqCst, SeqCst, |state| Some(if state == BLOCKED { AWAKE } else { WOKEN }));
         let slept = before == Ok(BLOCKED);
         if let Some(this) = slept.then(|| self.this.upgrade()).flatten() {
-            cores::place(this, &cores::all()[self.last_core().0]);
+            cores::place(this, cores::get(self.last_core()));
         }
         slept
     }
@@ -165,7 +165,7 @@ impl Thread {
     pub fn interrupt(&self) {
         self.attention.store(true, SeqCst);
         if !self.unpark() {
-            let core = &cores::all()[self.last_core().0];
+            let core = cores::get(self.last_core());
             if core.running().is_some_and(|running| core::ptr::eq(&*running, self)) {
                 core.kick();
             }
@@ -191,7 +191,7 @@ impl Thread {
     }
 
     pub fn last_cpu(&self) -> HostCpu {
-        cores::all()[self.last_core().0].host()
+        cores::get(self.last_core()).host()
     }
 
     pub(super) fn take_core(&self, core: CoreId, charge: u64) {
@@ -221,7 +221,7 @@ impl Thread {
     /// The time for which the thread has had a core.
     pub fn cpu_time(&self) -> Duration {
         if self.state.load(Relaxed) != BLOCKED && !self.is_new() {
-            cores::all()[self.last_core().0].charge(Instant::now());
+            cores::get(self.last_core()).charge(Instant::now());
         }
         Duration::from_nanos(self.time.load(Relaxed))
     }

@@ -7,10 +7,11 @@ use holm_base::{sync::Lock, time::Instant};
 
 /// A deadline, and a number that tells equal ones apart.
 type Key = (Instant, u64);
+type Pending = BTreeMap<Key, Arc<dyn Wake>>;
 
 pub struct Timers {
     first: AtomicU64,
-    pending: Lock<(BTreeMap<Key, Arc<dyn Wake>>, u64)>,
+    pending: Lock<(Pending, u64)>,
 }
 
 impl Timers {
@@ -23,7 +24,7 @@ impl Timers {
         Instant(self.first.load(Relaxed))
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut BTreeMap<Key, Arc<dyn Wake>>, u64) -> T) -> T {
+    fn change<T>(&self, change: impl FnOnce(&mut Pending, u64) -> T) -> T {
         let (pending, changes) = &mut *self.pending.lock();
         *changes += 1;
         let result = change(pending, *changes);

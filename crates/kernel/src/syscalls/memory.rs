@@ -91,7 +91,9 @@ pub fn mincore(task: &mut Task, at: Addr, len: usize, to: UserPtr<u8>) -> Result
 }
 
 pub fn msync(task: &mut Task, at: Addr, len: usize, flags: u32) -> Result<()> {
-    task.memory.sync(Pages::new(at, len)?, only(flags, MS_ASYNC | MS_SYNC | MS_INVALIDATE)?)
+    let (pages, flags) = (Pages::new(at, len)?, only(flags, MS_ASYNC | MS_SYNC | MS_INVALIDATE)?);
+    let sync = || task.memory.sync(pages, flags);
+    if flags & MS_SYNC != 0 { crate::sched::aside(task, sync) } else { sync() }
 }
 
 /// The pages that hold any of these bytes.

@@ -3,6 +3,7 @@
 use super::descriptor::only;
 use crate::{
     fs::{self, Fd, Whence},
+    sched::aside,
     task::Task,
 };
 use holm_base::{
@@ -147,7 +148,8 @@ pub fn readahead(task: &mut Task, fd: Fd) -> Result<()> {
 }
 
 pub fn fsync(task: &mut Task, fd: Fd) -> Result<()> {
-    task.files.get_open(fd)?.object().sync()
+    let file = task.files.get_open(fd)?;
+    aside(task, || file.object().sync())
 }
 
 pub fn sync_file_range(task: &mut Task, fd: Fd, offset: i64, len: i64, flags: u32) -> Result<()> {
@@ -160,16 +162,17 @@ pub fn sync_file_range(task: &mut Task, fd: Fd, offset: i64, len: i64, flags: u3
     match file.kind()? {
         // Only waiting promises anything.
         S_IFREG | S_IFDIR | S_IFBLK if flags & (WAIT_BEFORE | WAIT_AFTER) == 0 => Ok(()),
-        S_IFREG | S_IFDIR | S_IFBLK => file.object().sync(),
+        S_IFREG | S_IFDIR | S_IFBLK => aside(task, || file.object().sync()),
         _ => Err(Errno::ESPIPE),
     }
 }
 
-pub fn sync(_: &mut Task) -> Result<()> {
-    fs::sync_shares();
+pub fn sync(task: &mut Task) -> Result<()> {
+    aside(task, fs::sync_shares);
     Ok(())
 }
 
 pub fn syncfs(task: &mut Task, fd: Fd) -> Result<()> {
-    task.files.get_open(fd)?.sync_file_system()
+    let file = task.files.get_open(fd)?;
+    aside(task, || file.sync_file_system())
 }

@@ -122,6 +122,11 @@ pub fn sched_setparam(task: &mut Task, id: Pid, level: UserPtr<u32>) -> Result<(
     sched_setscheduler(task, id, policy, level)
 }
 
+pub fn sched_rr_get_interval(task: &mut Task, id: Pid, to: UserPtr<__kernel_timespec>) -> Result<()> {
+    find_thread(task, id)?;
+    to.write(&crate::time::timespec(sched::SLICE))
+}
+
 pub fn sched_get_priority_max(_: &mut Task, policy: u32) -> Result<u32> {
     match policy {
         SCHED_FIFO | SCHED_RR => Ok(99),

@@ -114,6 +114,7 @@ table! {
     sched_setscheduler = sched::sched_setscheduler;
     sched_getparam = sched::sched_getparam;
     sched_setparam = sched::sched_setparam;
+    sched_rr_get_interval = sched::sched_rr_get_interval;
     sched_get_priority_max = sched::sched_get_priority_max;
     sched_get_priority_min = sched::sched_get_priority_min;
 
