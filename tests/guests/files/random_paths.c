@@ -33,7 +33,7 @@ static bool is_inside(char *path) {
 }
 
 static int kind_of(int result, struct stat *status) {
-    return result ? result : (status->st_mode & S_IFMT) + (S_ISDIR(status->st_mode) ? 0 : (int)status->st_nlink);
+    return result ? result : (int)(status->st_mode & S_IFMT) + (S_ISDIR(status->st_mode) ? 0 : (int)status->st_nlink);
 }
 
 static int open_and_look(char *path, int flags) {
