@@ -48,6 +48,8 @@ fn build(binary: &str, profile: &str, options: &[&str]) -> PathBuf {
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--example", binary, "--profile", profile, "--target", &target]).args(options);
     cargo.arg("--manifest-path").arg(workspace().join("Cargo.toml"));
+    // That setting is there for the sake of `holm` itself, and would only slow these builds.
+    cargo.arg("--config=profile.release.lto=false");
     // Flags meant for `holm`, such as `target-cpu`, would let the kernel use registers that its entry does not save.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CLIPPY_ARGS");
     // The outer Cargo holds the lock on its own folders.
