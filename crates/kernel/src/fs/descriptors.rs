@@ -213,12 +213,6 @@ impl Descriptors {
         self.numbers.lock().used.ones().map(|number| Fd(number as i32)).collect()
     }
 
-    /// Each descriptor with its file, and whether it closes on exec.
-    pub fn list(&self) -> Vec<(Fd, Arc<File>, bool)> {
-        let entry = |fd| Some((fd, self.get(fd).ok()?, self.closes_on_exec(fd).ok()?));
-        self.numbers().into_iter().filter_map(entry).collect()
-    }
-
     /// A round number above every descriptor that has been used.
     pub fn capacity(&self) -> usize {
         (self.numbers.lock().used.0.len() * 64).next_power_of_two().max(64)

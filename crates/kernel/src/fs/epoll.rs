@@ -1,6 +1,6 @@
 //! Interest lists. A file that may have become ready puts its interest on a queue, and a wait looks only at that.
 
-use super::{Fd, File, Object, Waiters, Whence, file::READABLE};
+use super::{Fd, File, Object, Queues, Waiters, Whence, file::READABLE};
 use crate::{sched::Wake, task::Task};
 use alloc::{
     collections::{BTreeMap, VecDeque},
@@ -234,8 +234,8 @@ impl Object for Epoll {
         0
     }
 
-    fn waiters(&self) -> Option<&Waiters> {
-        Some(&self.0.waiters)
+    fn waiters(&self) -> Option<Queues<'_>> {
+        Some(self.0.waiters.queues())
     }
 }
 

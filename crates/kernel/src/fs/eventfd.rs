@@ -1,6 +1,6 @@
 //! Event counters.
 
-use super::{Access, File, Object, Waiters, Whence};
+use super::{Access, File, Object, Queues, Waiters, Whence};
 use crate::task::Task;
 use alloc::sync::Arc;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -72,7 +72,7 @@ impl Object for Counter {
         (if count > 0 { POLLIN } else { 0 }) | if count < FULL { POLLOUT } else { 0 }
     }
 
-    fn waiters(&self) -> Option<&Waiters> {
-        Some(&self.waiters)
+    fn waiters(&self) -> Option<Queues<'_>> {
+        Some(self.waiters.queues())
     }
 }

@@ -115,18 +115,31 @@ impl Waiters {
         self.writers.wake_all();
     }
 
-    fn queues(&self, events: u32) -> impl Iterator<Item = &WaitQueue> {
+    pub fn queues(&self) -> Queues<'_> {
+        Queues { readers: &self.readers, writers: &self.writers }
+    }
+}
+
+/// Where one file's readers and writers wait.
+#[derive(Clone, Copy)]
+pub struct Queues<'a> {
+    pub readers: &'a WaitQueue,
+    pub writers: &'a WaitQueue,
+}
+
+impl Queues<'_> {
+    fn select(&self, events: u32) -> impl Iterator<Item = &WaitQueue> {
         let writing = events & WRITABLE != 0;
-        let reading = !writing || events & READABLE != 0;
-        reading.then_some(&self.readers).into_iter().chain(writing.then_some(&self.writers))
+        let reading = !writing || events & (READABLE | POLLRDHUP) != 0;
+        reading.then_some(self.readers).into_iter().chain(writing.then_some(self.writers))
     }
 
     pub fn subscribe(&self, events: u32, waker: &Arc<dyn Wake>) {
-        self.queues(events).for_each(|queue| queue.subscribe(waker.clone()));
+        self.select(events).for_each(|queue| queue.subscribe(waker.clone()));
     }
 
     pub fn unsubscribe(&self, events: u32, waker: &Arc<dyn Wake>) {
-        self.queues(events).for_each(|queue| queue.unsubscribe(waker));
+        self.select(events).for_each(|queue| queue.unsubscribe(waker));
     }
 }
 
@@ -160,7 +173,7 @@ pub trait Object: Any + Send + Sync {
     }
 
     /// `None` for a file that is always ready.
-    fn waiters(&self) -> Option<&Waiters> {
+    fn waiters(&self) -> Option<Queues<'_>> {
         None
     }
 

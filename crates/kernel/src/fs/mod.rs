@@ -26,6 +26,7 @@ mod place;
 pub mod poll;
 mod procfs;
 pub mod query;
+pub mod socket_pair;
 pub mod stat;
 pub mod stream;
 mod sysfs;
@@ -34,7 +35,7 @@ pub mod transfer;
 mod walk;
 
 pub use descriptors::{Descriptors, Fd};
-pub use file::{Access, File, Mappable, Object, Waiters, Whence};
+pub use file::{Access, File, Mappable, Object, Queues, Waiters, Whence};
 pub use host::host_ready;
 pub use listing::move_types_last;
 pub use locks::release_process;

@@ -32,10 +32,6 @@ impl Location {
     pub fn root() -> Self {
         Self(Node::root().clone())
     }
-
-    pub fn path(&self) -> Vec<u8> {
-        self.0.path()
-    }
 }
 
 /// Where a link leads.

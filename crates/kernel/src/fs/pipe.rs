@@ -1,6 +1,11 @@
 //! Pipes and the kernel's own FIFOs: a [`Stream`] behind an inode.
 
-use super::{Access, File, Object, Waiters, node::Node, stream::Stream, tmpfs::Inode};
+use super::{
+    Access, File, Object, Queues,
+    node::Node,
+    stream::Stream,
+    tmpfs::{Fresh, Inode},
+};
 use crate::{sched::WaitQueue, task::Task};
 use alloc::sync::Arc;
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -51,7 +56,7 @@ impl PipeEnd {
             lonely_since = (ends.writers == 0).then_some(write_opens).or((ends.readers == 0).then_some(read_opens));
         });
         pipe.openers.wake_all();
-        end.lonely_since = lonely_since.filter(|_| !end.inode.is_unnamed_pipe());
+        end.lonely_since = lonely_since.filter(|_| !end.inode.is_unnamed());
         end
     }
 
@@ -77,12 +82,12 @@ impl PipeEnd {
 
 /// The reading end and the writing end of a new pipe.
 pub fn create(task: &Task, status: u32) -> [Arc<File>; 2] {
-    let inode = Inode::pipe(task);
+    let inode = Inode::unnamed(task, Fresh::Fifo, 0o600);
     [O_RDONLY, O_WRONLY].map(|mode| PipeEnd::join(inode.clone(), mode).into_file(mode | status))
 }
 
 pub(super) fn open(task: &Task, inode: Arc<Inode>, status: u32) -> Result<Arc<File>> {
-    let lacks_reader = || !inode.is_unnamed_pipe() && inode.fifo().is_some_and(|pipe| pipe.stream.ends().readers == 0);
+    let lacks_reader = || !inode.is_unnamed() && inode.fifo().is_some_and(|pipe| pipe.stream.ends().readers == 0);
     if status & (O_ACCMODE | O_NONBLOCK) == O_WRONLY | O_NONBLOCK && lacks_reader() {
         return Err(Errno::ENXIO);
     }
@@ -109,8 +114,8 @@ impl Object for PipeEnd {
         reading | if self.writes { self.stream().writer_events() } else { 0 }
     }
 
-    fn waiters(&self) -> Option<&Waiters> {
-        Some(&self.stream().waiters)
+    fn waiters(&self) -> Option<Queues<'_>> {
+        Some(self.stream().waiters.queues())
     }
 
     fn unread(&self) -> Result<usize> {
@@ -144,5 +149,6 @@ impl Drop for PipeEnd {
             ends.readers -= u32::from(self.reads);
             ends.writers -= u32::from(self.writes);
         });
+        self.stream().clear_if_unused();
     }
 }

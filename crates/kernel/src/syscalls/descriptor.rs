@@ -157,7 +157,12 @@ pub fn pipe(task: &mut Task, ends: UserPtr<[i32; 2]>) -> Result<()> {
 }
 
 pub fn pipe2(task: &mut Task, ends: UserPtr<[i32; 2]>, flags: u32) -> Result<()> {
-    let [reader, writer] = pipe::create(task, only(flags, O_CLOEXEC | O_NONBLOCK)? & O_NONBLOCK);
+    add_pair(task, pipe::create(task, only(flags, O_CLOEXEC | O_NONBLOCK)? & O_NONBLOCK), flags, ends)
+}
+
+/// Gives both files descriptors, or neither.
+pub(super) fn add_pair(task: &Task, files: [Arc<File>; 2], flags: u32, ends: UserPtr<[i32; 2]>) -> Result<()> {
+    let [reader, writer] = files;
     let undo = |fd| _ = task.files.close(task, fd);
     let reader = add(task, reader, flags)?;
     let given =

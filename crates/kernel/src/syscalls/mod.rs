@@ -12,6 +12,7 @@ pub mod process;
 pub mod read_write;
 pub mod sched;
 pub mod signal;
+pub mod socket;
 pub mod splice;
 pub mod system;
 pub mod time;

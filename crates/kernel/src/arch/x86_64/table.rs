@@ -162,6 +162,16 @@ table! {
     prctl = system::prctl;
     personality = system::personality;
     socket = system::socket;
+    socketpair = socket::socketpair;
+    sendto = socket::sendto;
+    sendmsg = socket::sendmsg;
+    recvfrom = socket::recvfrom;
+    recvmsg = socket::recvmsg;
+    shutdown = socket::shutdown;
+    getsockopt = socket::getsockopt;
+    setsockopt = socket::setsockopt;
+    getsockname = socket::getsockname;
+    getpeername = socket::getsockname;
 
     chroot = identity::refuse;
     mount = identity::refuse;

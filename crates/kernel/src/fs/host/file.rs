@@ -3,7 +3,7 @@
 use super::{HostNode, stream::HostStream, terminal};
 use crate::{
     fs::{
-        Access, File, Mappable, Object, Waiters, Whence,
+        Access, File, Mappable, Object, Queues, Whence,
         file::{self, READABLE, WRITABLE},
         listing::Listing,
         node::Node,
@@ -136,8 +136,8 @@ impl Object for HostFile {
         self.stream().map_or(READABLE | WRITABLE, |stream| stream.poll(wanted))
     }
 
-    fn waiters(&self) -> Option<&Waiters> {
-        self.stream().filter(|stream| stream.can_wait()).map(|stream| &stream.waiters)
+    fn waiters(&self) -> Option<Queues<'_>> {
+        self.stream().filter(|stream| stream.can_wait()).map(|stream| stream.waiters.queues())
     }
 
     fn unread(&self) -> Result<usize> {

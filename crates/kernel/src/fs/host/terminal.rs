@@ -2,7 +2,7 @@
 
 use super::{HostFile, HostNode};
 use crate::{
-    fs::{Access, File, Object, Waiters, node::Node},
+    fs::{Access, File, Object, Queues, node::Node},
     process::{self, Pid},
     task::Task,
 };
@@ -104,7 +104,7 @@ impl Object for Controlling {
         self.0.object().poll(wanted)
     }
 
-    fn waiters(&self) -> Option<&Waiters> {
+    fn waiters(&self) -> Option<Queues<'_>> {
         self.0.object().waiters()
     }
 

@@ -1,5 +1,6 @@
 //! A one-way stream of bytes between threads. It knows nothing of how its ends are named.
 
+mod messages;
 mod ring;
 
 use super::{
@@ -35,6 +36,14 @@ pub struct Ends {
     pub writers: u32,
 }
 
+impl Ends {
+    /// Whether no more bytes can enter.
+    #[inline]
+    pub fn is_cut(self) -> bool {
+        self.readers == 0 || self.writers == 0
+    }
+}
+
 impl State {
     #[inline]
     fn room(&self) -> usize {
@@ -54,18 +63,22 @@ impl Stream {
         self.state.lock().ends
     }
 
-    /// When the last end goes, so do the bytes.
     pub fn change_ends(&self, change: impl FnOnce(&mut Ends)) {
         let mut state = self.state.lock();
         let before = state.ends;
         change(&mut state.ends);
         let after = state.ends;
-        if after.readers + after.writers == 0 {
-            state.ring = Ring::default();
-        }
         drop(state);
         if (before.readers == 0, before.writers == 0) != (after.readers == 0, after.writers == 0) {
             self.waiters.wake_all();
+        }
+    }
+
+    /// Drops the bytes, if no end is left.
+    pub fn clear_if_unused(&self) {
+        let mut state = self.state.lock();
+        if state.ends.readers + state.ends.writers == 0 {
+            state.ring = Ring::default();
         }
     }
 
@@ -109,7 +122,7 @@ impl Stream {
         access.persist(&self.waiters.readers, || {
             let state = self.state.lock();
             if state.ring.len() == 0 {
-                return if state.ends.writers == 0 { Ok(0) } else { Err(Errno::EAGAIN) };
+                return if state.ends.is_cut() { Ok(0) } else { Err(Errno::EAGAIN) };
             }
             state.ring.peek(sink).inspect(|&len| self.release(state, if peek { 0 } else { len }))
         })
@@ -130,17 +143,22 @@ impl Stream {
         }
     }
 
+    /// Takes what fits, if that is at least `least`.
+    #[inline]
+    fn try_push(&self, source: &mut Source, least: usize) -> Result<usize> {
+        match &mut *self.state.lock() {
+            state if state.ends.is_cut() => Err(Errno::EPIPE),
+            state if state.room() < least => Err(Errno::EAGAIN),
+            state => state.ring.push(source, source.remaining().min(state.room())),
+        }
+    }
+
     #[inline]
     pub fn write(&self, access: Access, source: &mut Source) -> Result<usize> {
         let least = if source.remaining() <= ATOMIC { source.remaining() } else { 1 };
         let mut done = 0;
         while source.remaining() > 0 {
-            let attempt = || match &mut *self.state.lock() {
-                state if state.ends.readers == 0 => Err(Errno::EPIPE),
-                state if state.room() < least => Err(Errno::EAGAIN),
-                state => state.ring.push(source, source.remaining().min(state.room())),
-            };
-            match access.persist(&self.waiters.writers, attempt) {
+            match access.persist(&self.waiters.writers, || self.try_push(source, least)) {
                 Ok(len) => done += len,
                 Err(_) if done > 0 => break,
                 Err(error) => return Err(error),

@@ -142,9 +142,9 @@ impl Inode {
         top
     }
 
-    /// The inode of a pipe that has no name.
-    pub fn pipe(task: &Task) -> Arc<Self> {
-        Arc::new(Self::new(&PIPES, Fresh::Fifo, Self::owned_by(task, 0o600)))
+    /// The inode of a pipe or a socket that is in no folder.
+    pub fn unnamed(task: &Task, fresh: Fresh, mode: u32) -> Arc<Self> {
+        Arc::new(Self::new(&PIPES, fresh, Self::owned_by(task, mode)))
     }
 
     pub fn kind(&self) -> u32 {
@@ -165,7 +165,7 @@ impl Inode {
         core::ptr::eq(self.volume, other.volume)
     }
 
-    pub fn is_unnamed_pipe(&self) -> bool {
+    pub fn is_unnamed(&self) -> bool {
         core::ptr::eq(self.volume, &PIPES)
     }
 
@@ -187,8 +187,8 @@ impl Inode {
     }
 
     pub fn path(self: &Arc<Self>) -> Vec<u8> {
-        if self.is_unnamed_pipe() {
-            return format!("pipe:[{}]", self.number).into_bytes();
+        if self.is_unnamed() {
+            return format!("{}:[{}]", if self.fifo().is_some() { "pipe" } else { "socket" }, self.number).into_bytes();
         }
         let _tree = self.volume.tree.lock();
         let (mut names, mut top) = (Vec::new(), &b""[..]);
@@ -228,8 +228,8 @@ impl Inode {
 
     /// The volumes have no size of their own: their files count against the enclave's memory.
     pub fn stat_file_system(&self) -> statfs {
-        if self.is_unnamed_pipe() {
-            return node::file_system(PIPEFS_MAGIC, 0);
+        if self.is_unnamed() {
+            return node::file_system(if self.fifo().is_some() { PIPEFS_MAGIC } else { SOCKFS_MAGIC }, 0);
         }
         let pages = (machine().memory / PAGE as u64) as i64;
         let empty = node::file_system(TMPFS_MAGIC, MS_NODEV);
