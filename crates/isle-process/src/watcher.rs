@@ -2,6 +2,10 @@
 
 use crate::{arch, call, carrier::Carrier, fail, isle, supervisor};
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use core::sync::atomic::{
+    AtomicU64,
+    Ordering::{Acquire, Release},
+};
 use holm_abi::{
     calls::{HostCall, clone},
     fd,
@@ -9,7 +13,7 @@ use holm_abi::{
 use holm_base::{
     cpu::Cpu,
     space::{Space, SpaceId},
-    sync::Lock,
+    sync::{Lock, spin_until},
 };
 use holm_kernel::UPCALLS;
 use linux_raw_sys::general::*;
@@ -20,6 +24,8 @@ pub struct Watcher {
     /// An eventfd that makes the thread read `watched` again.
     bell: i32,
     watched: Lock<BTreeMap<i32, u32>>,
+    /// Odd while the thread polls.
+    phase: AtomicU64,
 }
 
 impl Watcher {
@@ -30,7 +36,7 @@ impl Watcher {
         if bell < 0 {
             fail(format_args!("the host refused an eventfd; see `ulimit -n`"));
         }
-        Self { bell, watched: Lock::default() }
+        Self { bell, watched: Lock::default(), phase: AtomicU64::new(0) }
     }
 
     /// Starts the thread, from the first space.
@@ -55,9 +61,12 @@ impl Watcher {
     pub fn watch(&self, fd: i32, events: u32) {
         let mut watched = self.watched.lock();
         let before = if events == 0 { watched.remove(&fd) } else { watched.insert(fd, events) };
+        let phase = self.phase.load(Acquire);
         drop(watched);
-        if before.unwrap_or(0) != events {
+        if before.unwrap_or(0) != events && phase % 2 == 1 {
             self.use_bell(HostCall::Write);
+            // A poll keeps its files open, and the caller may be about to close this one.
+            spin_until(|| events != 0 || self.phase.load(Acquire) != phase);
         }
     }
 
@@ -74,9 +83,13 @@ impl Watcher {
         loop {
             set.clear();
             set.extend([(&self.bell, &POLLIN), (&fd::EVENTS, &POLLIN)].map(entry));
-            set.extend(self.watched.lock().iter().map(entry));
+            let watched = self.watched.lock();
+            set.extend(watched.iter().map(entry));
+            self.phase.fetch_add(1, Release);
+            drop(watched);
             // SAFETY: the call reads and writes the set.
             unsafe { call(HostCall::Poll, [set.as_mut_ptr() as usize, set.len()]) };
+            self.phase.fetch_add(1, Release);
             for ready in set.iter().filter(|entry| entry.revents != 0) {
                 match ready.fd {
                     fd if fd == self.bell => self.use_bell(HostCall::Read),
