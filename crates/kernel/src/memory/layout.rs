@@ -35,7 +35,7 @@ pub struct Plan {
     pub heap: Range<Addr>,
     /// The highest that the break has been.
     pub heap_peak: Addr,
-    /// Mappings go downwards from here. Above it the first stack has room to grow.
+    /// Mappings go downwards from here. Above it is room for stubs, and then for the first stack to grow.
     pub ceiling: Addr,
     pub stack: Range<Addr>,
     pub randomized: bool,

@@ -30,7 +30,7 @@ use linux_raw_sys::general::{MAP_PRIVATE, PROT_EXEC, PROT_READ};
 const HOT: u8 = 16;
 const CODE: u32 = PROT_READ | PROT_EXEC;
 /// How far from its site a stub may be.
-const REACH: usize = (2 << 30) - PAGE;
+pub const REACH: usize = (2 << 30) - PAGE;
 /// Libraries of this size, among them glibc, get room for their punned jumps. Larger ones would be in their own way.
 const PUNNING_SIZES: Range<usize> = 1 << 20..PUN_DISTANCES[0] - PAGE;
 
@@ -96,7 +96,7 @@ impl Layout {
     }
 
     fn add_stub_page(&mut self, page: Addr) -> Option<()> {
-        let pages = Pages::new(page, PAGE).ok().filter(|_| page >= LOWEST && page < self.plan.ceiling)?;
+        let pages = Pages::new(page, PAGE).ok().filter(|_| page >= LOWEST && page < self.plan.ceiling + REACH)?;
         let range = pages.range();
         let heap_would_grow_here = page >= self.plan.heap.start && page - self.plan.heap.start < REACH;
         if self.regions.overlaps(&range) || self.kept.covers(&range) || heap_would_grow_here {

@@ -3,6 +3,7 @@
 use super::{
     Memory, Region, Traits,
     layout::{LOWEST, Layout, Plan, READ_WRITE},
+    patches::REACH,
 };
 use crate::task::Task;
 use alloc::sync::Arc;
@@ -50,7 +51,7 @@ impl Memory {
     pub fn begin(&self, stack_limit: u64, executable_stack: bool, randomized: bool) -> Result<Addr> {
         let [stack, mappings, program] = random_offsets(randomized, [22, 28, 28]);
         let top = Addr::top() - stack;
-        let ceiling = top - LARGEST_STACK - STACK_GUARD - mappings;
+        let ceiling = top - LARGEST_STACK - STACK_GUARD - REACH - mappings;
         let program_base =
             if ceiling.0 / 5 * 4 > PROGRAM_BASE.0 { PROGRAM_BASE } else { Addr(ceiling.0 / 2) } + program;
         let mut layout = self.layout.lock();
