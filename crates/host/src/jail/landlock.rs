@@ -1,8 +1,8 @@
-//! Landlock, as a further layer: it repeats the plan of shares, and keeps signals and `ptrace` checks inside.
+//! Landlock, as a further layer: it allows changes only in writable shares, and keeps signals inside.
 
 use super::Mode;
 use crate::error::{Error, Result};
-use crate::sys::{self, check};
+use crate::sys::check;
 use holm_policy::plan::{Access, Region};
 use landlock::{ABI, Access as _, AccessFs, AccessNet, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope};
 use linux_raw_sys::landlock::LANDLOCK_CREATE_RULESET_VERSION;
@@ -35,20 +35,17 @@ fn ruleset(
     mode: Mode,
     shares: &[(&Region, OwnedFd)],
 ) -> std::result::Result<Option<OwnedFd>, Box<dyn std::error::Error>> {
+    // Checking reads would add a fifth to every open. So would checking truncation, whose right is looked up just in case.
+    let changes = AccessFs::from_write(NEWEST) & !AccessFs::Truncate;
     let mut rules = Ruleset::default()
-        .handle_access(AccessFs::from_all(NEWEST))?
+        .handle_access(if mode == Mode::Direct { changes } else { AccessFs::from_all(NEWEST) })?
         .handle_access(AccessNet::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?
         .create()?;
     // A forwarded enclave opens nothing itself, so it is granted nothing.
-    if mode == Mode::Direct {
-        rules = rules.add_rule(PathBeneath::new(sys::open_path("/")?, AccessFs::ReadDir))?;
-        let never = AccessFs::Execute | AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev;
-        for (region, fd) in shares {
-            let rights =
-                if region.access == Access::Write { AccessFs::from_all(NEWEST) } else { AccessFs::from_read(NEWEST) };
-            rules = rules.add_rule(PathBeneath::new(fd, rights & !never))?;
-        }
+    let granted = changes & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev);
+    for (_, fd) in shares.iter().filter(|(region, _)| mode == Mode::Direct && region.access == Access::Write) {
+        rules = rules.add_rule(PathBeneath::new(fd, granted))?;
     }
     Ok(rules.into())
 }
