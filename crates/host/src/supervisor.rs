@@ -10,9 +10,13 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::time::{Duration, Instant};
 
 /// How long an enclave may leave its replies unread.
 const PATIENCE: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+
+/// A job that lasts this long gains more from a small supervisor than it loses by a few page faults at its end.
+const SETTLING: Duration = Duration::from_millis(10);
 
 pub enum Ending {
     /// As the enclave tells it.
@@ -42,9 +46,15 @@ pub fn serve(survey: &Survey, keeper: &Keeper, signals: &Signals, limit: Option<
     let mut sampler = limit.and_then(|limit| limit.sampler(keeper.pid));
     let server = Server::new(survey, keeper.pid);
     let mut supervisor = Supervisor { keeper, signals, server, unsent: None, connected: true, stopped: None };
+    let mut settling = Some(Instant::now() + SETTLING);
     loop {
-        if let Break(ending) = supervisor.step(sampler.as_ref().map(Sampler::time_left)) {
+        let due = settling.into_iter().chain(sampler.as_ref().map(Sampler::due)).min();
+        let timeout = due.and_then(|due| due.saturating_duration_since(Instant::now()).try_into().ok());
+        if let Break(ending) = supervisor.step(timeout) {
             return Ok(ending);
+        }
+        if settling.take_if(|due| *due <= Instant::now()).is_some() {
+            crate::image::shed_own_pages();
         }
         if sampler.as_mut().is_some_and(Sampler::is_over_limit) {
             return Ok(Ending::OverLimit);

@@ -57,8 +57,8 @@ pub fn memory_file(bytes: &[u8]) -> Result<File> {
     Ok(file)
 }
 
-/// This program's file and the image's offset in it, unless the file is unreadable or another program's.
-fn in_own_file(image: &[u8]) -> Option<(File, u64)> {
+/// This program's own segments, and how far from their stated addresses they are loaded.
+fn own_segments() -> (impl DoubleEndedIterator<Item = &'static ProgramHeader64<Endian>>, u64) {
     unsafe extern "C" {
         static __ehdr_start: FileHeader64<Endian>;
     }
@@ -68,8 +68,26 @@ fn in_own_file(image: &[u8]) -> Option<(File, u64)> {
         let first = own.byte_add((*own).e_phoff(Endian) as usize).cast::<ProgramHeader64<Endian>>();
         slice::from_raw_parts(first, (*own).e_phnum(Endian).into())
     };
-    let mut loaded = segments.iter().filter(|segment| segment.p_type(Endian) == elf::PT_LOAD).peekable();
-    let address = (image.as_ptr() as u64 - own as u64) + loaded.peek()?.p_vaddr(Endian);
+    let loaded = segments.iter().filter(|segment| segment.p_type(Endian) == elf::PT_LOAD);
+    let shift = own as u64 - loaded.clone().next().map_or(0, |first| first.p_vaddr(Endian));
+    (loaded, shift)
+}
+
+/// Gives back the pages of `holm`'s own code and constants. Most served only to start, and the rest return when used.
+pub fn shed_own_pages() {
+    let (segments, shift) = own_segments();
+    for segment in segments.filter(|segment| segment.p_flags(Endian) & elf::PF_W == 0) {
+        let start = segment.p_vaddr(Endian) + shift;
+        let pages = start.next_multiple_of(PAGE)..(start + segment.p_filesz(Endian)) / PAGE * PAGE;
+        // SAFETY: these pages are never written, so reading them again from the file gives the same bytes.
+        unsafe { libc::madvise(pages.start as _, pages.end.saturating_sub(pages.start) as usize, libc::MADV_DONTNEED) };
+    }
+}
+
+/// This program's file and the image's offset in it, unless the file is unreadable or another program's.
+fn in_own_file(image: &[u8]) -> Option<(File, u64)> {
+    let (mut loaded, shift) = own_segments();
+    let address = image.as_ptr() as u64 - shift;
     let holder = loaded.rfind(|segment| segment.p_vaddr(Endian) <= address)?;
     let start = address - holder.p_vaddr(Endian) + holder.p_offset(Endian);
 
@@ -126,16 +144,16 @@ fn loader(image: &[u8], source: &File, start: u64) -> Option<Vec<u8>> {
         p_align: U64::new(Endian, PAGE),
     };
     let size = headers + (code().len() + size_of_val(&*words)) as u64;
-    let own_segments =
+    let table =
         [segment(elf::PT_LOAD, elf::PF_R | elf::PF_X, size), segment(elf::PT_GNU_STACK, elf::PF_R | elf::PF_W, 0)];
     let own_header = FileHeader64 {
         e_entry: U64::new(Endian, headers),
         e_phoff: U64::new(Endian, size_of_val(header) as u64),
-        e_phnum: U16::new(Endian, own_segments.len() as u16),
+        e_phnum: U16::new(Endian, table.len() as u16),
         e_shoff: U64::default(),
         e_shnum: U16::default(),
         e_shstrndx: U16::default(),
         ..*header
     };
-    Some([pod::bytes_of(&own_header), pod::bytes_of_slice(&own_segments), code(), pod::bytes_of_slice(&words)].concat())
+    Some([pod::bytes_of(&own_header), pod::bytes_of_slice(&table), code(), pod::bytes_of_slice(&words)].concat())
 }

@@ -2,7 +2,7 @@
 
 use crate::{children, sys};
 use holm_policy::size::Size;
-use rustix::{event::Timespec, process::Pid};
+use rustix::process::Pid;
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
@@ -26,8 +26,8 @@ impl Sampler {
         Self { keeper, limit: limit.0, due: Instant::now() + SHORTEST_PAUSE }
     }
 
-    pub fn time_left(&self) -> Timespec {
-        self.due.saturating_duration_since(Instant::now()).try_into().unwrap_or_default()
+    pub fn due(&self) -> Instant {
+        self.due
     }
 
     /// Takes a sample, if one is due.
