@@ -138,6 +138,7 @@ fn the_terminal_is_the_programs_own() {
     everywhere(|site| {
         let mut session = Session::start(site);
         session.expect("stty rows 33 cols 77; $holm run sh -c 'test -t 1 && stty size > /dev/tty'\n", "33 77");
+        session.expect("$holm run sh -c 'test $(tty) = $0 && echo named=$? > $0' $(tty)\n", "named=0");
         session.expect("$holm run stty tostop; stty -a | grep -c ' tostop' | sed s/^/set=/; stty -tostop\n", "set=1");
         // A read from the background stops the job, and works in the foreground.
         session.expect("$holm run sh -c 'read x; echo got=$x' &\n", "Stopped");

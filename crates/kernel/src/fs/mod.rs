@@ -55,10 +55,10 @@ const HASHER: FixedState = FixedState::with_seed(0);
 
 /// Builds the mount table, and gives the first process its descriptors and its working folder.
 pub fn init(boot: &Boot) -> (Arc<Descriptors>, Arc<Place>) {
-    mounts::init(boot);
     let descriptors = Descriptors::new();
     for inherited in &boot.program.descriptors {
         descriptors.inherit(Fd(inherited.number), host::inherit(inherited));
     }
+    mounts::init(boot);
     (descriptors, Place::first(boot.program.umask))
 }

@@ -41,6 +41,8 @@ pub enum Mount {
     Skeleton,
     Link(Vec<u8>),
     Device(Device),
+    /// The inherited controlling terminal, under the name that it has on the host.
+    Terminal,
     Share {
         writable: bool,
     },
@@ -210,6 +212,15 @@ pub fn init(boot: &Boot) {
         ("/dev/stderr", "/proc/self/fd/2"),
     ] {
         builder.mount(path.as_bytes(), Mount::Link(target.into()));
+    }
+    // `ttyname` checks that the terminal's name leads to it.
+    if let Some(terminal) = host::controlling_terminal()
+        && let path = terminal.path()
+        && path.starts_with(b"/dev/")
+        && path != b"/dev/tty"
+    {
+        let id = builder.mount(&path, Mount::Terminal);
+        builder.0[id.0 as usize].node = Once::initialized(Node::Host(terminal));
     }
     // An `/etc` that may be written, or that is a link, is left as the host has it.
     let host_owns_etc = boot.shares.iter().any(|share| share.writable && share.path == b"/etc")

@@ -9,5 +9,5 @@ mod whole;
 pub(super) use file::{HostFile, inherit, note_fifo};
 pub(super) use node::{Follow, HostNode};
 pub use stream::host_ready;
-pub(super) use terminal::open_terminal;
+pub(super) use terminal::{controlling_terminal, open_terminal};
 pub(super) use whole::{ask_last, ask_whole, init, links_changed};

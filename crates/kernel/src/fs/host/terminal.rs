@@ -27,7 +27,7 @@ pub fn set_controlling(node: &Arc<HostNode>, status: u32) {
     }
 }
 
-fn controlling() -> Option<Arc<HostNode>> {
+pub fn controlling_terminal() -> Option<Arc<HostNode>> {
     CONTROLLING.lock().as_ref().map(|(node, _)| node.clone())
 }
 
@@ -58,7 +58,7 @@ pub fn patience(node: &HostNode) -> Option<Duration> {
 
 /// The session whose controlling terminal this is, if the caller is in it.
 fn session(task: &Task, node: &HostNode) -> Result<Pid> {
-    let is_ours = controlling().is_some_and(|ours| ours.identity() == node.identity());
+    let is_ours = controlling_terminal().is_some_and(|ours| ours.identity() == node.identity());
     if is_ours && process::has_terminal(task) { Ok(task.process.session()) } else { Err(Errno::ENOTTY) }
 }
 
@@ -87,7 +87,7 @@ struct Controlling(&'static File);
 
 pub fn open_terminal(task: &Task, node: Node, status: u32) -> Result<Arc<File>> {
     static SHARED: Once<Arc<File>> = Once::new();
-    let terminal = controlling().filter(|_| process::has_terminal(task)).ok_or(Errno::ENXIO)?;
+    let terminal = controlling_terminal().filter(|_| process::has_terminal(task)).ok_or(Errno::ENXIO)?;
     Ok(File::new(node, status, Controlling(SHARED.call_once(|| HostFile::open(terminal, O_RDWR)))))
 }
 
