@@ -86,11 +86,7 @@ pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
     }
     path.follow = !how.has(O_NOFOLLOW) && !how.has(O_CREAT | O_EXCL);
     if !how.writes() && !how.has(O_CREAT) {
-        let file = attempt(task, path, how)?;
-        if let Some(host) = file.object_as::<HostFile>().filter(|_| !how.has(O_NONBLOCK)) {
-            host.await_writer(task)?;
-        }
-        return Ok(file);
+        return attempt(task, path, how);
     }
     how.mode &= !task.place.umask();
     let (before, name) = path::split_last(&path.text);
@@ -114,9 +110,12 @@ pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
 fn attempt(task: &Task, path: PathAt, how: How) -> Result<Arc<File>> {
     let rules = Rules { resolve: how.resolve, write: how.writes() || how.has(O_CREAT), tail: b"" };
     let ask = |folder: &Arc<HostNode>, path: &CStr, follow: Follow| folder.open(path, how.for_host(), how.mode, follow);
+    let finish = |file: Arc<File>| {
+        file.object_as::<HostFile>().map_or(Ok(()), |host| host.finish_opening(task, how.flags)).map(|()| file)
+    };
     match walk::find(task, path, rules, ask)? {
-        Found::Answer(node) => Ok(open_host(node, how)),
-        Found::Node(node) => open_node(task, node, how),
+        Found::Answer(node) => finish(open_host(node, how)),
+        Found::Node(node) => open_node(task, node, how).and_then(finish),
         Found::Missing { folder: Node::Tmp(folder), name } if how.has(O_CREAT) => {
             match folder.create(task, &name, Fresh::File, how.mode) {
                 Ok(inode) => Ok(tmpfs::open(inode, how.status())),

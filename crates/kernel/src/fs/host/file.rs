@@ -51,12 +51,17 @@ impl HostFile {
         File::new(Node::Host(node.clone()), status, Self { node, stream: Once::new(), listing })
     }
 
-    /// Finishes a blocking open for reading. Telling a FIFO from a file costs a host call, so it is made only in an
-    /// enclave that has met a FIFO.
+    /// Finishes opening a FIFO. Telling one from a file costs a host call, so that is made only in an enclave that has
+    /// met a FIFO.
     #[inline]
-    pub fn await_writer(&self, task: &Task) -> Result<()> {
-        let is_fifo = MET_FIFO.load(Relaxed) && self.node.kind()? == S_IFIFO;
-        is_fifo.then(|| self.stream()).flatten().map_or(Ok(()), |stream| stream.await_writer(task))
+    pub fn finish_opening(&self, task: &Task, status: u32) -> Result<()> {
+        if !MET_FIFO.load(Relaxed) || self.node.kind()? != S_IFIFO {
+            return Ok(());
+        }
+        // If the supervisor opened it, the supervisor's copy is a reader or a writer too, until its next request.
+        let _ = self.node.fd.path();
+        let waits = status & (O_ACCMODE | O_NONBLOCK) == O_RDONLY;
+        self.stream().filter(|_| waits).map_or(Ok(()), |stream| stream.await_writer(task))
     }
 
     /// `None` for a regular file or a folder. It may cost a host call.
