@@ -32,10 +32,11 @@ pub mod stream;
 mod sysfs;
 mod tmpfs;
 pub mod transfer;
+mod waiters;
 mod walk;
 
 pub use descriptors::{Descriptors, Fd};
-pub use file::{Access, File, Mappable, Object, Queues, Waiters, Whence};
+pub use file::{Access, File, Mappable, Object, Whence};
 pub use host::host_ready;
 pub use listing::move_types_last;
 pub use locks::release_process;
@@ -46,6 +47,7 @@ pub use path::PathAt;
 pub use place::Place;
 pub use procfs::free_memory;
 pub use tmpfs::{Fresh, memory_file};
+pub use waiters::{Queues, Waiters};
 
 use alloc::sync::Arc;
 use foldhash::fast::FixedState;
