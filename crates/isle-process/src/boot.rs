@@ -33,6 +33,8 @@ use object::{
 /// Address space for the kernel's heap and stacks. Only what is touched costs memory.
 const KERNEL_MEMORY: usize = 64 << 30;
 const LEAST_KERNEL_MEMORY: usize = 8 << 20;
+/// More than the host has mapped of the first stack, and less than it leaves free for it.
+const BOOT_STACK: usize = 1 << 20;
 const SECCOMP_SET_MODE_FILTER: usize = 1;
 /// Older hosts otherwise turn on costly guards against speculation for every filtered process.
 const SECCOMP_FILTER_FLAG_SPEC_ALLOW: usize = 4;
@@ -60,6 +62,11 @@ pub unsafe extern "C" fn boot(stack: *const usize, image: &'static FileHeader64<
         let vdso = auxiliary(stack, auxvec::AT_SYSINFO_EHDR);
         let isle = ISLE.call_once(|| ProcessIsle {
             text: segments.last(elf::PT_LOAD, elf::PF_X).0,
+            // The host puts the program's name at the very top.
+            boot_stack: {
+                let top = auxiliary(stack, auxvec::AT_EXECFN).next_multiple_of(PAGE);
+                top - BOOT_STACK..top
+            },
             slots,
             cpus: carrier::cpu_mask(&record.machine.cpus),
             forwarded: record.jail.forwarded,
@@ -82,7 +89,7 @@ pub unsafe extern "C" fn boot(stack: *const usize, image: &'static FileHeader64<
         confine(&record.jail.filter);
 
         let fiber = holm_kernel::boot(record);
-        Watcher::start(first);
+        isle.watcher.prepare(first);
         fiber.start_here()
     }
 }

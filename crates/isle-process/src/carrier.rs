@@ -10,7 +10,10 @@ use core::{
     ptr,
     sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*},
 };
-use holm_abi::{KICK_SIGNAL, calls::HostCall};
+use holm_abi::{
+    KICK_SIGNAL,
+    calls::{HostCall, clone},
+};
 use holm_base::{
     Errno, Result,
     cpu::{Cpu, HostCpu},
@@ -137,6 +140,13 @@ impl Carrier {
         let this = ptr::from_ref(self) as usize;
         // SAFETY: the slot is this carrier's alone in the child's space.
         Errno::check(unsafe { arch::clone(flags as usize, self.stack_top(), self.id.as_ptr(), begin, this) }).map(drop)
+    }
+
+    /// Makes a thread in `maker`'s space. No core can go on without it.
+    pub fn spawn_thread(&self, maker: &Self, begin: extern "C" fn(usize) -> !) {
+        if let Err(error) = self.spawn(maker, clone::CARRIER, begin) {
+            fail(format_args!("the host refused a thread ({error:?}); see `ulimit -u`"));
+        }
     }
 
     /// Takes the calling thread, which the host started, as this carrier's.

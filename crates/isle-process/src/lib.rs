@@ -39,6 +39,7 @@ use holm_base::{
 struct ProcessIsle {
     /// The image's code: the only place from which a `syscall` instruction reaches the host.
     text: Range<usize>,
+    boot_stack: Range<usize>,
     /// The carriers' own stacks, private to each space.
     slots: usize,
     /// The enclave's CPUs, as a mask for the host.

@@ -1,6 +1,6 @@
 //! Address spaces, each a host process with as many carriers as it has ever had cores in it at once.
 
-use crate::{call, carrier::Carrier, fail};
+use crate::{call, carrier::Carrier, isle};
 use alloc::{sync::Arc, vec::Vec};
 use core::{
     ptr,
@@ -9,11 +9,12 @@ use core::{
 use holm_abi::calls::{HostCall, clone};
 use holm_base::{
     Result,
+    arch::PAGE,
     cpu::{Cpu, HostCpu},
     space::SpaceId,
-    sync::{Lock, spin_until},
+    sync::{Lock, Once, spin_until},
 };
-use linux_raw_sys::{general::SIGKILL, prctl::PR_SET_PDEATHSIG};
+use linux_raw_sys::{general::*, prctl::PR_SET_PDEATHSIG};
 
 /// The first slot is the watcher's.
 const FIRST_SLOT: usize = 1;
@@ -52,6 +53,8 @@ pub fn fork() -> Result<SpaceId> {
         die_with_parent();
         Carrier::begin(carrier)
     }
+    static PREPARED: Once<()> = Once::new();
+    PREPARED.call_once(prepare_for_forks);
     let (id, first) = create();
     if let Err(error) = first.spawn(Carrier::current(), clone::SPACE, begin) {
         first.space().carriers.lock().clear();
@@ -60,6 +63,24 @@ pub fn fork() -> Result<SpaceId> {
     first.space().set_process_id(first.id());
     first.set_free();
     Ok(id)
+}
+
+/// Spares each forked space a dozen page faults on the kernel's code. The host copies a mapping's page tables only if
+/// it has been written to. The stack that the isle booted on, though, need not be copied at all.
+fn prepare_for_forks() {
+    let stack = &isle().boot_stack;
+    let text = &isle().text;
+    let (start, len) = (text.start / PAGE * PAGE, text.len() + text.start % PAGE);
+    let protect = |rights: u32| [start, len, rights as usize];
+    // SAFETY: the code stays executable throughout, and its contents do not change. The stack is unused.
+    unsafe {
+        call(HostCall::Advise, [stack.start, stack.len(), MADV_DONTFORK as usize]);
+        call(HostCall::Advise, [start, len, MADV_POPULATE_READ as usize]);
+        if call(HostCall::Protect, protect(PROT_READ | PROT_WRITE | PROT_EXEC)) == 0 {
+            call(HostCall::Advise, [start, PAGE, MADV_POPULATE_WRITE as usize]);
+            call(HostCall::Protect, protect(PROT_READ | PROT_EXEC));
+        }
+    }
 }
 
 pub fn die_with_parent() {
@@ -113,8 +134,6 @@ impl HostSpace {
     pub fn serve_request(&self, maker: &Carrier) {
         // SAFETY: `acquire` keeps the carrier alive.
         let Some(new) = (unsafe { self.request.swap(ptr::null_mut(), SeqCst).as_ref() }) else { return };
-        if let Err(error) = new.spawn(maker, clone::CARRIER, Carrier::begin) {
-            fail(format_args!("the host refused a thread ({error:?}); see `ulimit -u`"));
-        }
+        new.spawn_thread(maker, Carrier::begin);
     }
 }

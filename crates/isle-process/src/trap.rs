@@ -58,6 +58,7 @@ extern "C" fn handle(signal: u32, cause: &Cause, state: &mut Interrupted) {
                 carrier.timer_fired();
             }
             carrier.space().serve_request(carrier);
+            isle().watcher.start(carrier);
             // A parked carrier's GS names a core that has gone on without it.
             if carrier.is_active() {
                 Cpu::current().note_kick();

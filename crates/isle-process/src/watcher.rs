@@ -1,22 +1,24 @@
 //! The host thread that waits for the world outside, so that no core has to. It lives in the first space.
 
 use crate::{arch, call, carrier::Carrier, fail, isle, supervisor};
-use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, sync::Arc, vec::Vec};
 use core::sync::atomic::{
-    AtomicU64,
+    AtomicPtr, AtomicU64,
     Ordering::{Acquire, Release},
 };
-use holm_abi::{
-    calls::{HostCall, clone},
-    fd,
-};
+use core::{ptr, time::Duration};
+use holm_abi::{calls::HostCall, fd};
 use holm_base::{
     cpu::Cpu,
     space::{Space, SpaceId},
     sync::{Lock, spin_until},
+    time::Instant,
 };
 use holm_kernel::UPCALLS;
 use linux_raw_sys::general::*;
+
+/// The longest that a signal from outside waits at the start.
+const DELAY: Duration = Duration::from_millis(2);
 
 static CPU: Cpu = Cpu::new(None);
 
@@ -26,6 +28,7 @@ pub struct Watcher {
     watched: Lock<BTreeMap<i32, u32>>,
     /// Odd while the thread polls.
     phase: AtomicU64,
+    unstarted: AtomicPtr<Carrier>,
 }
 
 impl Watcher {
@@ -36,29 +39,37 @@ impl Watcher {
         if bell < 0 {
             fail(format_args!("the host refused an eventfd; see `ulimit -n`"));
         }
-        Self { bell, watched: Lock::default(), phase: AtomicU64::new(0) }
+        Self { bell, watched: Lock::default(), phase: AtomicU64::new(0), unstarted: AtomicPtr::default() }
     }
 
-    /// Starts the thread, from the first space.
-    pub fn start(first: SpaceId) {
+    /// Has the thread made a moment from now, which spares a short program the cost. Call it in the first space.
+    pub fn prepare(&self, first: SpaceId) {
+        // SAFETY: `start` makes the thread in that space.
+        unsafe { Space::adopt_first(first, &CPU) };
+        let maker = Carrier::current();
+        self.unstarted.store(Box::into_raw(Box::new(Carrier::new(maker.space().clone(), 0))), Release);
+        maker.set_timer(Instant::now() + DELAY);
+    }
+
+    /// Makes the thread, if it is still to be made and `maker` is in its space. It may run in a signal handler.
+    pub fn start(&self, maker: &Carrier) {
         extern "C" fn begin(carrier: usize) -> ! {
-            // SAFETY: `spawn` passes the carrier, which is never freed, and this is the only thread to use `CPU`.
+            // SAFETY: `spawn` passes the carrier, which is never freed.
             let carrier = unsafe { &*(carrier as *const Carrier) };
-            // SAFETY: as above.
+            // SAFETY: this is the only thread to use `CPU`.
             unsafe { carrier.occupy(&CPU) };
             carrier.settle();
             isle().watcher.run()
         }
-        // SAFETY: the thread is made in that space, below.
-        unsafe { Space::adopt_first(first, &CPU) };
-        let maker = Carrier::current();
-        let carrier = Box::leak(Box::new(Carrier::new(maker.space().clone(), 0)));
-        if let Err(error) = carrier.spawn(maker, clone::CARRIER, begin) {
-            fail(format_args!("the host refused a thread ({error:?}); see `ulimit -u`"));
+        // SAFETY: the carrier is never freed.
+        let Some(carrier) = (unsafe { self.unstarted.load(Acquire).as_ref() }) else { return };
+        if Arc::ptr_eq(carrier.space(), maker.space()) && !self.unstarted.swap(ptr::null_mut(), Acquire).is_null() {
+            carrier.spawn_thread(maker, begin);
         }
     }
 
     pub fn watch(&self, fd: i32, events: u32) {
+        self.start(Carrier::current());
         let mut watched = self.watched.lock();
         let before = if events == 0 { watched.remove(&fd) } else { watched.insert(fd, events) };
         let phase = self.phase.load(Acquire);

@@ -56,12 +56,16 @@ impl WordKey {
 }
 
 /// Does the slow part of giving a memory up when it is dropped.
-pub struct Released(Option<Arc<Space>>);
+pub struct Released {
+    space: Option<(Arc<Space>, Usage)>,
+    /// Nothing, if other threads still have the memory.
+    pub usage: Usage,
+}
 
 impl Drop for Released {
     fn drop(&mut self) {
-        if let Some(space) = self.0.take() {
-            spaces::recycle(space);
+        if let Some((space, counts)) = self.space.take() {
+            spaces::recycle(space, counts);
         }
     }
 }
@@ -112,10 +116,12 @@ impl Memory {
     /// Counts the calling thread out. If it was the last, the pages stay until the result is dropped.
     pub fn release(&self) -> Released {
         if self.users.fetch_sub(1, AcqRel) > 1 {
-            return Released(None);
+            return Released { space: None, usage: Usage::default() };
         }
         let _layout = core::mem::take(&mut *self.layout.lock());
-        Released(Some(self.space.clone()))
+        self.update_usage();
+        let counts = self.counts.lock()[1];
+        Released { space: Some((self.space.clone(), counts)), usage: self.usage() }
     }
 
     /// Gives the calling thread an empty memory, and enters it: this one if no other thread has it.
@@ -145,15 +151,6 @@ impl Memory {
     pub fn update_usage(&self) {
         let now = self.visit(host_usage);
         self.counts.lock()[1] = now;
-    }
-
-    /// For a process that ends: the memory's counts, unless they are another process's too.
-    pub fn final_usage(&self) -> Usage {
-        if self.is_shared() {
-            return Usage::default();
-        }
-        self.update_usage();
-        self.usage()
     }
 
     pub fn word_key(&self, address: Addr, private: bool) -> WordKey {

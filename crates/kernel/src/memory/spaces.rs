@@ -1,6 +1,5 @@
 //! A supply of empty address spaces. Making one costs a fork, so a few are kept as their processes end.
 
-use super::host_usage;
 use crate::process::Usage;
 use alloc::{sync::Arc, vec::Vec};
 use holm_base::{
@@ -42,10 +41,9 @@ pub fn empty() -> Result<(Arc<Space>, Usage)> {
 }
 
 /// Empties a space that no thread has any more.
-pub fn recycle(space: Arc<Space>) {
+pub fn recycle(space: Arc<Space>, counts: Usage) {
     space.enter();
     clear();
-    let counts = host_usage();
     let mut spare = SPARE.lock();
     if spare.len() < MOST_SPARE && counts.peak_kibibytes <= LARGEST_SPARE_KIBIBYTES {
         spare.push((space, counts));

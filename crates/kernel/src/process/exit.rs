@@ -119,10 +119,10 @@ fn finish_process(task: Task) {
     let mut state = process.state.lock();
     let program = (core::mem::take(&mut state.memory), state.image.take());
     drop(state);
-    unlist(&thread, memory.final_usage());
     // The parent must find the child's files closed and its locks free, but need not wait for its pages.
     drop((files, place, program));
-    let _pages = memory.release();
+    let pages = memory.release();
+    unlist(&thread, pages.usage);
     groups::hang_up_orphans(&process, &tree::abandon_children(&process));
     tree::report(&process, Change::Ended(ending));
 }

@@ -243,7 +243,9 @@ impl Core {
         let previous = core::mem::replace(&mut state.running, next);
         self.waiting.store(state.queue.len(), Relaxed);
         // A slice that has begun is left to run out, which spares threads that wake each other a timer each time.
-        if state.running.is_none() {
+        let same_process =
+            previous.as_ref().zip(state.running.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a.process(), b.process()));
+        if state.queue.len() == 0 && !same_process {
             self.slice_end.store(Instant::NEVER.0, Relaxed);
         } else if state.queue.len() > 0 && self.slice_end.load(Relaxed) == Instant::NEVER.0 {
             self.slice_end.store((now + SLICE).0, Relaxed);
