@@ -3,9 +3,8 @@
 pub mod file;
 pub mod memory;
 
-use crate::{Errno, Result, io::Sink, isle::isle, time::Instant, user::zeroed};
+use crate::{Errno, Result, io::Sink, isle::isle, user::zeroed};
 use alloc::vec::Vec;
-use core::sync::atomic::AtomicU32;
 use holm_abi::{
     calls::HostCall,
     control::{Hint, Outcome, Request},
@@ -22,11 +21,12 @@ pub(crate) unsafe fn call<const N: usize>(call: HostCall, args: [usize; N]) -> R
     Errno::check(unsafe { isle().host_call(call, all) })
 }
 
-/// Reports the enclave's end, and waits for it.
+/// Reports the enclave's end. The host can start to clear up without waiting for the supervisor.
 pub fn end(outcome: Outcome, hints: Vec<Hint>) -> ! {
     isle().tell(&Request::Ended { outcome, hints });
     loop {
-        isle().sleep(&AtomicU32::new(0), 0, Instant::NEVER);
+        // SAFETY: the core stops for good, and its stack stays as it is.
+        let _ = unsafe { call(HostCall::Exit, [0]) };
     }
 }
 
