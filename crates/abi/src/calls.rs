@@ -52,8 +52,9 @@ macro_rules! host_calls {
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
             /// Linux's number for it.
+            #[inline]
             pub const fn number(self) -> u32 {
-                match self { $(Self::$name => linux::$number,)* }
+                (const { &[$(linux::$number as u16,)*] })[self as usize] as u32
             }
 
             /// Linux's name for it.
@@ -144,8 +145,22 @@ const _: () = assert!(HostCall::ALL.len() <= 60);
 
 impl HostCall {
     /// The call's bit in [`Jail::forwarded`](crate::boot::Jail::forwarded).
+    #[inline]
     pub const fn bit(self) -> u64 {
         1 << self as u8
+    }
+
+    #[inline]
+    pub const fn can_be_forwarded(self) -> bool {
+        const SET: u64 = {
+            let (mut set, mut index) = (0, 0);
+            while index < HostCall::ALL.len() {
+                set |= (HostCall::ALL[index].args().is_some() as u64) << index;
+                index += 1;
+            }
+            set
+        };
+        SET & self.bit() != 0
     }
 
     /// The arguments of a call that can be forwarded.

@@ -80,6 +80,8 @@ pub enum Hint {
     Unimplemented(String),
     /// An attempt to use the network.
     Network,
+    /// This many processes were still there at the end. It is shown even if the program succeeds.
+    LeftBehind(u32),
 }
 
 /// From the supervisor.

@@ -93,6 +93,10 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
             (fail(Exit::Status(status), format!("cannot run {program}: {}", escape(cause))), hints)
         }
     };
+    if let (Exit::Status(_), Some(Hint::LeftBehind(count))) = (&exit, hints.last()) {
+        voice
+            .say(&format!("ended {count} idle process(es) that the program left behind; `wait` for them to keep them"));
+    }
     // Someone asked for these ends, so there is nothing to explain.
     let asked_for = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM].map(Exit::Signal);
     if exit != Exit::Status(0) && !asked_for.contains(&exit) {
@@ -117,6 +121,7 @@ fn explain(hints: &[Hint], survey: &Survey) -> Vec<String> {
 
 fn advice(hint: &Hint, survey: &Survey) -> Option<String> {
     let (path, write) = match hint {
+        Hint::LeftBehind(_) => return None,
         Hint::Network => return Some("the program tried to use the network, and an enclave has none".into()),
         Hint::Unimplemented(what) => {
             return Some(format!("the program used {}, which is not implemented", escape(what)));

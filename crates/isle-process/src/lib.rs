@@ -59,15 +59,15 @@ fn isle() -> &'static ProcessIsle {
 ///
 /// # Safety
 /// The call is sound with these arguments.
-#[inline]
+#[inline(always)]
 unsafe fn call<const N: usize>(call: HostCall, args: [usize; N]) -> isize {
     // SAFETY: the caller's promise.
     unsafe {
-        let can_forward = call.args().is_some();
+        let can_forward = call.can_be_forwarded();
         if !(can_forward && supervisor::serves(call, &args)) {
             let result = arch::syscall(call.number(), args);
             // The filter refuses some uses of a call that it otherwise allows.
-            if !can_forward || result != holm_base::Errno::ENOSYS.raw() {
+            if result != holm_base::Errno::ENOSYS.raw() || !can_forward {
                 return result;
             }
         }

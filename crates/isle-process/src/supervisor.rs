@@ -144,6 +144,7 @@ pub unsafe fn serves(call: HostCall, args: &[usize]) -> bool {
 
 /// # Safety
 /// The call is sound with these arguments, and its pointers are to kernel memory.
+#[cold]
 pub unsafe fn forward(call: HostCall, args: &[usize]) -> isize {
     let len = |size| match size {
         Size::Fixed(len) => len,

@@ -20,6 +20,7 @@ int main(void) {
     OK(mlockall(MCL_FUTURE));
     OK(mincore(map(2 * PAGE), 2 * PAGE, resident));
     CHECK(resident[0] & resident[1] & 1);
+    if (!mlockall(MCL_CURRENT)) OK(mlockall(MCL_CURRENT));
     OK(munlockall());
     OK(madvise(map(PAGE), PAGE, MADV_DONTNEED));
 }

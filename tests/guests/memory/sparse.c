@@ -37,5 +37,19 @@ int main(void) {
     char *thin = map(GIB);
     for (long at = 0; at < GIB; at += 4 * MIB) thin[at] = 1;
     expect_at_most(32 * MIB, thin, GIB);
+
+    // Neither a dense start nor an earlier dense mapping of the same size says much of the rest.
+    thin = map(GIB);
+    memset(thin, 1, 8 * MIB);
+    sleep_ms(5);
+    for (long at = 128 * MIB; at < GIB; at += 4 * MIB) thin[at] = 1, usleep(50);
+    expect_at_most(16 * MIB, thin + 128 * MIB, GIB - 128 * MIB);
+    OK(munmap(thin, GIB));
+    OK(munmap(memset(map(16 * MIB), 1, 16 * MIB), 16 * MIB));
+    for (int i = 0; i < 4; i++) {
+        thin = map(16 * MIB);
+        for (long at = 0; at < 16 * MIB; at += 2 * MIB) thin[at] = 1;
+    }
+    expect_at_most(MIB, thin, 16 * MIB);
     for (int i = 0; i < 4; i++) join(start(measure_stack, NULL));
 }

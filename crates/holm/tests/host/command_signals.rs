@@ -96,7 +96,22 @@ fn nothing_is_left_after_a_fatal_signal_or_the_programs_end() {
             eventually("all are gone", || processes_of(&holm).is_empty());
             assert_eq!(holm.finish().status.signal(), Some(signal));
         }
-        site.run(&["sh", "-c", "sleep 60 & exit 3"]).expect_code(3);
+        let left = site.run(&["sh", "-c", "sleep 60 & sleep 60 & exit 3"]).expect_code(3);
+        assert!(left.stderr.contains("ended 2 idle"), "{}", left.stderr);
+    });
+}
+
+#[test]
+fn background_processes_finish_their_work() {
+    everywhere(|site| {
+        let outcome = site.run(&["bash", "-c", "seq 300000 | tee >(sort -rn >sorted) >/dev/null"]).expect_code(0);
+        assert_eq!((site.read("work/sorted").lines().count(), &*outcome.stderr), (300_000, ""));
+
+        let busy = "(while [ -e /proc/$$/fd/0 ]; do :; done; echo alone; while :; do :; done) &";
+        let holm = Running::start(&mut site.holm(&["sh", "-c", busy]));
+        holm.wait_for_output("alone");
+        holm.signal(SIGTERM);
+        assert_eq!(holm.finish().status.signal(), Some(SIGTERM));
     });
 }
 

@@ -1,8 +1,8 @@
 //! Huge pages for large mappings that are densely used. A sparse one would take 512 times the memory.
 //!
 //! Only use tells which kind a mapping is. So a new one starts on small pages, and is looked at a few times, ever more
-//! rarely. A zone in which the program has filled what it touched is promoted, with the zone after it. A mapping as
-//! large as one that was dense is promoted from the start.
+//! rarely. A zone in which the program has filled what it touched is promoted, with the zone after it. When a dense
+//! mapping is freed, the next one of its size is promoted from the start.
 
 use super::{
     Memory, count_resident,
@@ -38,13 +38,14 @@ const LAST_LOOK: Duration = Duration::from_millis(1700);
 pub struct Watch {
     /// Each with the size of its mapping.
     zones: VecDeque<(Range<Addr>, usize)>,
+    /// Of dense mappings that were freed lately.
     dense_sizes: [usize; 4],
     next: Option<(Timer, Duration)>,
 }
 
 impl Watch {
     pub fn note_dense(&mut self, len: usize) {
-        if len >= SMALLEST && !self.dense_sizes.contains(&len) {
+        if len >= SMALLEST {
             self.dense_sizes.rotate_right(1);
             self.dense_sizes[0] = len;
         }
@@ -83,13 +84,11 @@ impl Layout {
                 self.watch.zones.push_back((zone, len));
                 continue;
             }
-            // A small mapping has shown what it is, and so have those that were made like it.
-            let is_like = |other: &(Range<Addr>, usize)| other.1 == len && (len <= ZONE || other.0.start == zone.end);
-            self.watch.zones.iter().filter(|other| is_like(other)).for_each(|other| self.promote(&other.0));
             self.promote(&zone);
-            if len <= ZONE {
-                self.watch.note_dense(len);
-                self.watch.zones.retain(|other| other.1 != len);
+            // Once it has huge pages, the next zone will look dense however it is used, so it is not looked at.
+            let next = self.watch.zones.iter().position(|other| other.0.start == zone.end && other.1 == len);
+            if let Some((next, _)) = next.filter(|_| len > ZONE).and_then(|index| self.watch.zones.remove(index)) {
+                self.promote(&next);
             }
             promoted = true;
         }
@@ -126,7 +125,8 @@ impl Memory {
         if len < SMALLEST || task.process.settings.lock().no_huge_pages {
             return;
         }
-        if layout.watch.dense_sizes.contains(&len) {
+        if let Some(freed) = layout.watch.dense_sizes.iter_mut().find(|freed| **freed == len) {
+            *freed = 0;
             return layout.promote(range);
         }
         let zones = &mut layout.watch.zones;

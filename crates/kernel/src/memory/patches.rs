@@ -33,9 +33,12 @@ const CODE: u32 = PROT_READ | PROT_EXEC;
 pub const REACH: usize = (2 << 30) - PAGE;
 /// Libraries of this size, among them glibc, get room for their punned jumps. Larger ones would be in their own way.
 const PUNNING_SIZES: Range<usize> = 1 << 20..PUN_DISTANCES[0] - PAGE;
+/// That room is never given back, and glibc is among the first libraries that a program loads.
+const MOST_PUNNING: u8 = 32;
 
 #[derive(Default)]
 pub struct Patches {
+    libraries: u8,
     traps: HashMap<Addr, u8>,
     /// Shared with forked copies until one of them patches.
     made: Arc<Made>,
@@ -52,7 +55,7 @@ struct Made {
 
 impl Patches {
     pub fn forked(&self) -> Self {
-        Self { traps: HashMap::new(), made: self.made.clone() }
+        Self { libraries: self.libraries, traps: HashMap::new(), made: self.made.clone() }
     }
 }
 
@@ -72,9 +75,10 @@ fn poke(writes: &[(Addr, &[u8])], protection: u32) -> Result<()> {
 impl Layout {
     /// Finds room for a library, and sets aside the places that its punned jumps would lead to.
     pub fn place_library(&mut self, len: usize) -> Result<Addr> {
-        if !crate::boot_record().patch || !PUNNING_SIZES.contains(&len) {
+        if !crate::boot_record().patch || !PUNNING_SIZES.contains(&len) || self.patches.libraries == MOST_PUNNING {
             return self.place_anywhere(len);
         }
+        self.patches.libraries += 1;
         let start = self.find_room(len + PUN_DISTANCES[1].next_multiple_of(PAGE) + PAGE, PAGE)?;
         for target in PUN_DISTANCES.map(|distance| (start + distance).align_down(PAGE)) {
             self.free.remove(target..target + len + PAGE);
@@ -131,6 +135,10 @@ impl Layout {
         let window = overlap(whole, &(site - WINDOW..site + WINDOW));
         let mut code = vec![0; window.end - window.start];
         window.start.ptr().read_slice(&mut code).ok()?;
+        // Another site would read as a jump, and any no-ops after it as dead.
+        for (&other, _) in self.patches.made.sites.range(window.clone()) {
+            code[other - window.start..].iter_mut().zip(SYSCALL).for_each(|(byte, original)| *byte = original);
+        }
         let route = patch::plan(&code, window.start, site)?;
         // A pun's operand is the three bytes after it, which must then stay as they are.
         let sites = &self.patches.made.sites;
@@ -139,6 +147,9 @@ impl Layout {
             return None;
         }
         let hop = match route {
+            Route::Hop(padding) if sites.range(padding.start - 4..padding.start).any(|(_, hop)| hop.is_none()) => {
+                return None;
+            }
             Route::Hop(padding) => {
                 let near = Addr(site.0.saturating_sub(REACH))..site + REACH;
                 let below = self.highest_room(&(near.start..site), PAGE, PAGE).ok();
@@ -162,7 +173,8 @@ impl Layout {
     fn undo(&mut self, sites: Vec<Addr>) {
         for site in sites {
             if let Some(region) = self.regions.get(&site) {
-                poke(&[(site, &SYSCALL)], region.protection).expect("patched code can be written again");
+                // This fails for a file that has been cut short, whose patched page is gone.
+                let _ = poke(&[(site, &SYSCALL)], region.protection);
             }
             Arc::make_mut(&mut self.patches.made).sites.remove(&site);
             self.patches.traps.remove(&site);

@@ -134,8 +134,9 @@ impl Memory {
                 Pages::of(&range).unlock()?;
                 layout.change(&range, |region| region.traits.remove(Traits::LOCKED));
             } else if flags & MCL_CURRENT != 0 {
-                let start = if range == stack { stack.end - STACK_IN_USE } else { range.start };
-                layout.lock_new(&(start..range.end), how)?;
+                let start =
+                    if stack.contains(&range.start) { range.start.max(stack.end - STACK_IN_USE) } else { range.start };
+                layout.lock_new(&(start.min(range.end)..range.end), how)?;
             }
         }
         layout.lock_future = (flags & MCL_FUTURE != 0).then_some(how);

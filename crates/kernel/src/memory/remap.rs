@@ -1,13 +1,13 @@
 //! Resizing and moving a mapping.
 
 use super::{
-    Memory, Traits,
+    Memory, Region, Traits,
     layout::{LOWEST, overlap},
 };
 use crate::task::Task;
 use alloc::sync::Arc;
 use holm_base::{Errno, Result, host::memory::Pages, user::Addr};
-use linux_raw_sys::general::{MREMAP_DONTUNMAP, MREMAP_FIXED, MREMAP_MAYMOVE};
+use linux_raw_sys::general::*;
 
 impl Memory {
     /// `len` is whole pages, and `to` counts only with `MREMAP_FIXED`.
@@ -43,9 +43,7 @@ impl Memory {
         layout.vacate(&(if new.start() == old.start() { old.end() } else { new.start() }..new.end()));
         match old.remap(new, keeps_source) {
             // The kernel's own advice and reuse leave seams in the host's record that the program's does not have.
-            Err(Errno::EFAULT) if region.is_anonymous() && !keeps_source => {
-                mend_and_remap(old, new, region.protection)?
-            }
+            Err(Errno::EFAULT) if region.is_anonymous() && !keeps_source => mend_and_remap(old, new, &region)?,
             result => result?,
         }
         if !keeps_source && !old.is_empty() {
@@ -62,17 +60,38 @@ impl Memory {
 }
 
 /// Maps the added part, and then moves the old one in pieces that each lie between seams.
-fn mend_and_remap(old: Pages, new: Pages, protection: u32) -> Result<()> {
+fn mend_and_remap(old: Pages, new: Pages, region: &Region) -> Result<()> {
     let added = Pages::of(&(new.start() + old.len()..new.end()));
     if !added.is_empty() {
-        added.map(protection, linux_raw_sys::general::MAP_PRIVATE, None)?;
+        added.map(region.protection, MAP_PRIVATE, None)?;
+        let advice = [
+            (Traits::NOT_FORKED, MADV_DONTFORK),
+            (Traits::WIPED_ON_FORK, MADV_WIPEONFORK),
+            (Traits::NO_HUGE_PAGES, MADV_NOHUGEPAGE),
+        ];
+        let mut advice = advice.iter().filter(|(marked, _)| region.traits.contains(*marked));
+        advice.try_for_each(|&(_, advice)| added.advise(advice))?;
+        if region.traits.contains(Traits::LOCKED) {
+            added.lock(0)?;
+        }
     }
-    let (mut done, mut step) = (0, old.len());
-    while done < old.len() && new.start() != old.start() {
-        step = step.min(old.len() - done);
-        let piece = Pages::new(old.start() + done, step)?;
-        match piece.remap(Pages::new(new.start() + done, step)?, false) {
-            Ok(()) => (done, step) = (done + piece.len(), piece.len() * 2),
+    if new.start() == old.start() {
+        return Ok(());
+    }
+    let mut done = 0;
+    move_pieces(old.start(), new.start(), old.len(), &mut done).inspect_err(|_| {
+        let _ = move_pieces(new.start(), old.start(), done, &mut 0);
+        let _ = new.unmap();
+    })
+}
+
+fn move_pieces(from: Addr, to: Addr, len: usize, done: &mut usize) -> Result<()> {
+    let mut step = len;
+    while *done < len {
+        step = step.min(len - *done);
+        let piece = Pages::new(from + *done, step)?;
+        match piece.remap(Pages::new(to + *done, step)?, false) {
+            Ok(()) => (*done, step) = (*done + piece.len(), piece.len() * 2),
             Err(Errno::EFAULT) if piece.len() > holm_base::arch::PAGE => step = piece.len() / 2,
             Err(error) => return Err(error),
         }

@@ -38,6 +38,7 @@ impl Layout {
         let bottom = self.plan.stack.end - (limit as usize).clamp(SMALLEST_STACK, LARGEST_STACK) / PAGE * PAGE;
         let added = bottom..self.plan.stack.start;
         if !added.is_empty() && self.is_available(&added) {
+            self.vacate(&added);
             Pages::of(&added).map(protection, MAP_PRIVATE | MAP_NORESERVE | MAP_STACK, None)?;
             self.insert(&added, Region::anonymous(protection, Traits::FIRST_STACK));
             self.plan.stack.start = bottom;

@@ -1,17 +1,15 @@
 //! The end of a thread, and of a process with its last.
 
-use super::{Change, Process, Usage, first, groups, ids, tree};
+use super::{Change, Process, Usage, first, groups, ids, last, tree};
 use crate::{
     fs,
     futex::{self, Futex},
-    hints,
     sched::Thread,
     signal::{self, Signal},
     task::Task,
     trace,
 };
-use holm_abi::control::Outcome;
-use holm_base::{host, sync::spin_until, user::Addr};
+use holm_base::{sync::spin_until, user::Addr};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Ending {
@@ -105,14 +103,8 @@ fn finish_process(task: Task) {
     let state = task.process.state.lock();
     let ending = state.ending.unwrap_or(Ending::Exited(state.first_status));
     drop(state);
-    if task.process.id == first::id() {
-        let outcome = match ending {
-            Ending::Exited(status) => Outcome::Exited(status),
-            Ending::Killed(signal) => Outcome::Killed { signal: signal.number() },
-        };
-        trace::close();
-        host::end(outcome, hints::take());
-    }
+    let is_first = task.process.id == first::id();
+    last::process_ends(is_first.then_some(ending));
     task.process.timers.clear(true);
     fs::release_process(&task);
     let Task { thread, process, memory, files, place, .. } = task;
@@ -124,5 +116,7 @@ fn finish_process(task: Task) {
     let pages = memory.release();
     unlist(&thread, pages.usage);
     groups::hang_up_orphans(&process, &tree::abandon_children(&process));
-    tree::report(&process, Change::Ended(ending));
+    if !is_first {
+        tree::report(&process, Change::Ended(ending));
+    }
 }

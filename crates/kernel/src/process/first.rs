@@ -1,4 +1,4 @@
-//! The enclave's first process, with which it ends.
+//! The enclave's first process.
 
 use super::{
     Command, Limit, Pid, Process, Settings,

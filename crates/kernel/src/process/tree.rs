@@ -123,6 +123,10 @@ pub fn report(child: &Process, change: Change) {
     }
     let (ended, report) = (matches!(change, Change::Ended(_)), Report::new(child, change));
     let mut tree = TREE.lock();
+    // Nothing may replace the news of its end.
+    if !ended && child.thread_count() == 0 {
+        return;
+    }
     let parent = tree.get_mut(&child.parent_id()).map(|node| {
         node.changes.insert(child.id, change);
         (node.process.clone(), node.process.signals.action(Signal::CHLD))

@@ -53,6 +53,7 @@ struct State {
     /// When the running thread got the core, and when it was last charged.
     began: Instant,
     since: Instant,
+    busy: Duration,
     /// Time on a spare core is spent waiting.
     free_of_charge: bool,
 }
@@ -61,6 +62,7 @@ impl State {
     fn charge(&mut self, now: Instant) -> u64 {
         let ran = if self.free_of_charge { Duration::ZERO } else { now - self.since };
         let charge = self.running.as_ref().map_or(0, |thread| thread.charge_for(ran));
+        self.busy += if self.running.is_some() { now - self.since } else { Duration::ZERO };
         self.since = self.since.max(now);
         self.queue.advance(charge);
         charge
@@ -145,6 +147,12 @@ impl Core {
     /// Brings the running thread's times up to `now`.
     pub fn charge(&self, now: Instant) {
         self.state.lock().charge(now);
+    }
+
+    pub fn busy_time(&self) -> Duration {
+        let mut state = self.state.lock();
+        state.charge(Instant::now());
+        state.busy
     }
 
     fn idle_fiber(&self) -> Arc<Fiber> {

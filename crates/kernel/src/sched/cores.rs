@@ -2,8 +2,9 @@
 
 use super::{Thread, core::Core};
 use crate::{MAX_CORES, SPARE_CORES, machine, task::Task};
-use alloc::{boxed::Box, sync::Arc};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::time::Duration;
 use holm_abi::boot::Machine;
 use holm_base::{
     cpu::{CoreId, HostCpu},
@@ -59,7 +60,8 @@ pub(super) fn from(first: &Core) -> impl Iterator<Item = &'static Core> + Clone 
 
 /// An idle core if there is one, and otherwise `near` or the least loaded.
 pub(super) fn choose(thread: &Thread, near: &'static Core) -> &'static Core {
-    let mut allowed = from(near).filter(|core| thread.may_run_on(core.id()));
+    let set = thread.cores();
+    let mut allowed = from(near).filter(|core| set.as_ref().is_none_or(|set| set.contains(core.id())));
     let idle = allowed.clone().find(|core| core.is_idle());
     let busy = || if thread.is_new() { allowed.min_by_key(|core| core.waiting()) } else { allowed.next() };
     idle.or_else(busy).expect("a thread may run on some core")
@@ -86,6 +88,18 @@ pub(super) fn share_out(busy: &Core, now: Instant) {
             idle.admit(thread);
         }
     }
+}
+
+/// One of the running threads that are `wanted`, each in turn.
+pub fn sample_running(wanted: impl Fn(&Thread) -> bool) -> Option<Arc<Thread>> {
+    static TURN: AtomicUsize = AtomicUsize::new(0);
+    let running: Vec<_> = all().iter().filter_map(Core::running).filter(|thread| wanted(thread)).collect();
+    running.get(TURN.fetch_add(1, Relaxed).checked_rem(running.len())?).cloned()
+}
+
+/// The time for which cores have run threads, waits for a disk included.
+pub fn busy_time() -> Duration {
+    with_spares().iter().map(Core::busy_time).sum()
 }
 
 /// Some of the enclave's cores, but not all and not none.

@@ -14,7 +14,7 @@ mod timer;
 mod wait;
 
 pub use self::core::SLICE;
-pub use cores::{CoreSet, current_cpu, init, set_affinity, synchronize};
+pub use cores::{CoreSet, busy_time, current_cpu, init, sample_running, set_affinity, synchronize};
 pub use rseq::Rseq;
 pub use thread::{Priority, Thread, ThreadState};
 pub use timer::Timer;
@@ -120,9 +120,4 @@ pub fn interrupt_sequence(task: &mut Task) {
     if task.own.rseq.is_some_and(|rseq| rseq.abort(task.context.registers_mut()).is_err()) {
         crate::signal::force(task, crate::signal::Signal::SEGV);
     }
-}
-
-/// The thread that has the caller's core, if the caller is on one.
-pub fn running_thread() -> Option<Arc<Thread>> {
-    Core::try_current()?.running()
 }

@@ -236,7 +236,13 @@ impl Thread {
 
     #[inline]
     pub(super) fn may_run_on(&self, core: CoreId) -> bool {
-        !self.confined.load(Relaxed) || self.details.lock().affinity.as_ref().is_none_or(|set| set.contains(core))
+        self.cores().is_none_or(|set| set.contains(core))
+    }
+
+    /// `None` is all of them. Another thread may change it at any time.
+    #[inline]
+    pub(super) fn cores(&self) -> Option<Arc<CoreSet>> {
+        self.confined.load(Relaxed).then(|| self.details.lock().affinity.clone()).flatten()
     }
 
     pub(super) fn confine(&self, cores: Option<Arc<CoreSet>>) {
@@ -247,7 +253,12 @@ impl Thread {
 
     /// Ascending.
     pub fn affinity(&self) -> Vec<HostCpu> {
-        cores::all().iter().filter(|core| self.may_run_on(core.id())).map(|core| core.host()).collect()
+        let set = self.cores();
+        cores::all()
+            .iter()
+            .filter(|core| set.as_ref().is_none_or(|set| set.contains(core.id())))
+            .map(|core| core.host())
+            .collect()
     }
 
     pub fn priority(&self) -> Priority {

@@ -51,6 +51,7 @@ fn next_handled(task: &Task) -> Option<(SigInfo, Action)> {
             job::hold(task);
             continue;
         }
+        let resumes = job::resumes(&task.process);
         let info = take(task, !task.thread.signals.mask())?;
         trace::signal(task, &info);
         let (signal, action) = (info.signal(), shared.action(info.signal()));
@@ -65,7 +66,7 @@ fn next_handled(task: &Task) -> Option<(SigInfo, Action)> {
             task.process.end(process::Ending::Killed(signal));
         } else if signal == Signal::STOP || !process::is_orphaned(task.process.group()) {
             trace::stop(task, signal);
-            job::stop(&task.process, signal);
+            job::stop(&task.process, signal, resumes);
         }
     }
     None

@@ -15,7 +15,8 @@ pub struct SigInfo {
     pub number: i32,
     error: i32,
     pub code: i32,
-    padding: i32,
+    /// Padding to a program. Until a signal is taken, it tells one from a timer from one that claims to be.
+    pub from_timer: i32,
     fields: [u64; 4],
 }
 
@@ -53,7 +54,7 @@ impl SigInfo {
     }
 
     pub fn timer(signal: Signal, id: i32, value: u64) -> Self {
-        Self::new(signal, SI_TIMER, [pair(id as u32, 0), value, 0, 0])
+        Self { from_timer: 1, ..Self::new(signal, SI_TIMER, [pair(id as u32, 0), value, 0, 0]) }
     }
 
     pub fn fields(&self) -> [u64; 4] {
@@ -61,10 +62,11 @@ impl SigInfo {
     }
 
     pub fn timer_id(&self) -> Option<i32> {
-        (self.code == SI_TIMER).then_some(self.fields[0] as i32)
+        (self.from_timer != 0).then_some(self.fields[0] as i32)
     }
 
     pub fn set_overruns(&mut self, overruns: i32) {
+        self.from_timer = 0;
         self.fields[0] = pair(self.fields[0] as u32, overruns as u32);
     }
 

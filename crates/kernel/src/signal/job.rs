@@ -5,12 +5,14 @@ use crate::{
     process::{self, Change, Process},
     task::Task,
 };
-use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use holm_base::sync::Lock;
 
 #[derive(Default)]
 pub struct Job {
     stopped: AtomicBool,
+    /// How many times SIGCONT has been sent.
+    resumes: AtomicU64,
     state: Lock<State>,
 }
 
@@ -34,11 +36,17 @@ pub fn any_has_stopped() -> bool {
     ANY_HAS_STOPPED.load(SeqCst)
 }
 
-pub fn stop(process: &Process, signal: Signal) {
+/// Read it before taking a signal, for [`stop`].
+pub fn resumes(process: &Process) -> u64 {
+    process.signals.job.resumes.load(SeqCst)
+}
+
+/// Does nothing if a SIGCONT has overtaken the signal since `resumes` was read.
+pub fn stop(process: &Process, signal: Signal, resumes: u64) {
     ANY_HAS_STOPPED.store(true, SeqCst);
     let job = &process.signals.job;
     let mut state = job.state.lock();
-    if !job.stopped.swap(true, SeqCst) {
+    if job.resumes.load(SeqCst) == resumes && !job.stopped.swap(true, SeqCst) {
         state.unreported = Some(signal);
         drop(state);
         process.threads().iter().for_each(|thread| thread.interrupt());
@@ -48,6 +56,7 @@ pub fn stop(process: &Process, signal: Signal) {
 pub fn resume(process: &Process) {
     let job = &process.signals.job;
     let mut state = job.state.lock();
+    job.resumes.fetch_add(1, SeqCst);
     if job.stopped.swap(false, SeqCst) {
         state.unreported = None;
         drop(state);

@@ -64,9 +64,10 @@ pub fn to_process(process: &Process, info: SigInfo) -> Result<()> {
     if prepare(process, signal, || process.find_thread(|_| true).map(|first| first.signals.mask()).unwrap_or_default())
     {
         process.signals.pending.add(info, || process.limit(RLIMIT_SIGPENDING).soft)?;
-        // A timer on CPU time serves a profiler, which wants the thread that was running.
-        let running = [Signal::PROF, Signal::VTALRM].contains(&signal).then(crate::sched::running_thread).flatten();
-        let running = running.filter(|thread| thread.process().id() == process.id() && takes(thread, signal));
+        // A timer on CPU time serves a profiler, which wants a fair sample of the threads that are running.
+        let sample =
+            || crate::sched::sample_running(|thread| thread.process().id() == process.id() && takes(thread, signal));
+        let running = [Signal::PROF, Signal::VTALRM].contains(&signal).then(sample).flatten();
         if let Some(thread) = running.or_else(|| process.find_thread(|thread| takes(thread, signal))) {
             end_if_fatal(process, &thread, signal);
             thread.interrupt();
@@ -106,6 +107,7 @@ pub fn to_each(wanted: impl Fn(&Process) -> bool, info: Option<SigInfo>) -> bool
 /// A signal that was sent to `holm`.
 pub fn from_outside(Event::Signal { signal, from_terminal, code, pid, uid, value }: Event) {
     let (Ok(signal), Some(first)) = (Signal::new(signal.into()), process::find(process::first::id())) else { return };
+    process::end_on_signal(signal);
     let info = SigInfo::sent(signal, code, Pid(pid), uid, value);
     if signal == Signal::CONT {
         to_group(first.group(), Some(info));

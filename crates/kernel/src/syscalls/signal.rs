@@ -135,7 +135,7 @@ fn read_info(task: &Task, receiver: i32, number: i32, from: UserPtr<SigInfo>) ->
     if (info.code >= 0 || info.code == SI_TKILL) && Pid(receiver as u32) != task.thread.id() {
         return Err(Errno::EPERM);
     }
-    info.number = number;
+    (info.number, info.from_timer) = (number, 0);
     Ok(Signal::optional(number)?.map(|_| info))
 }
 

@@ -14,8 +14,11 @@ use core::time::Duration;
 use holm_base::{Errno, Result, sync::Lock};
 use linux_raw_sys::general::{RLIMIT_CPU, RLIMIT_SIGPENDING};
 
-/// A periodic timer fires no more often than this, and counts what it skips as overruns.
-const SHORTEST_PERIOD: Duration = Duration::from_micros(20);
+/// A periodic timer fires no more often than this, and counts what it skips as overruns. Many timers stretch it, so
+/// that the program still gets to run.
+fn shortest_period(timers: usize) -> Duration {
+    Duration::from_micros(4 * timers.max(5) as u64)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TimerId {
@@ -76,7 +79,7 @@ impl Entry {
     }
 
     /// Moves the timer on if it is due, and returns the signal to send.
-    fn expire(&mut self, process: &Arc<Process>, id: TimerId) -> Option<SigInfo> {
+    fn expire(&mut self, process: &Arc<Process>, id: TimerId, pause: Duration) -> Option<SigInfo> {
         let (due, now) = (self.due?, self.clock.read());
         let Some(late) = now.checked_sub(due) else {
             self.arm(process, id, self.due);
@@ -87,7 +90,7 @@ impl Entry {
             due.saturating_add(Duration::from_nanos((missed * self.period.as_nanos()) as u64))
                 .saturating_add(self.period)
         });
-        self.arm(process, id, self.due.map(|due| due.max(now + SHORTEST_PERIOD)));
+        self.arm(process, id, self.due.map(|due| due.max(now + pause)));
         let signal = self.notice.signal?;
         let TimerId::Posix(number) = id else { return Some(SigInfo::kernel(signal)) };
         let missed = i32::try_from(missed.unwrap_or(0)).unwrap_or(i32::MAX);
@@ -105,8 +108,9 @@ impl Wake for Expiry {
     fn wake(&self) {
         let Some(process) = self.0.upgrade() else { return };
         let mut timers = process.timers.0.lock();
+        let pause = shortest_period(timers.0.len());
         let Some(entry) = timers.0.get_mut(&self.1) else { return };
-        let (Some(info), thread) = (entry.expire(&process, self.1), entry.notice.thread.clone()) else { return };
+        let (Some(info), thread) = (entry.expire(&process, self.1, pause), entry.notice.thread.clone()) else { return };
         drop(timers);
         let _ = match thread {
             Some(thread) => thread.upgrade().map_or(Ok(()), |thread| signal::to_thread(&thread, info)),

@@ -29,7 +29,7 @@ pub enum Route {
     Pun(Range<Addr>),
 }
 
-/// Chooses a route for the `syscall` at `site`, given the code from `start` on.
+/// Chooses a route for the `syscall` at `site`, given the code from `start` on, with other sites unpatched.
 pub fn plan(code: &[u8], start: Addr, site: Addr) -> Option<Route> {
     let at = site - start;
     let &[first, second, a, b, c] = code.get(at..)?.first_chunk()?;
@@ -92,13 +92,27 @@ fn instructions(code: &[u8], from: usize, to: usize) -> Vec<(Range<usize>, Instr
     listing
 }
 
-/// Runs of no-ops that follow a jump or a return, end on an alignment boundary, have room for a hop, and are not the
-/// target of any branch in sight.
-fn dead_padding(listing: &[(Range<usize>, Instruction)], start: Addr) -> impl Iterator<Item = Range<usize>> {
-    let is_filler = |instruction: &Instruction| match instruction.opcode() {
-        Opcode::INT => instruction.len().to_const() == 1,
-        opcode => opcode == Opcode::NOP,
+/// How much of what follows a jump or a return is alignment. No-ops can also begin a function, to be patched by a
+/// tracer: those start on the boundary, or are of one byte each.
+fn alignment(after: &[(Range<usize>, Instruction)], start: Addr) -> Option<Range<usize>> {
+    let (first, _) = after.first()?;
+    let run = |wanted: fn(&Instruction) -> bool, limit| {
+        after
+            .iter()
+            .take_while(|(place, instruction)| wanted(instruction) && place.end <= limit)
+            .last()
+            .map(|last| last.0.end)
     };
+    let traps =
+        run(|instruction| instruction.opcode() == Opcode::INT && instruction.len().to_const() == 1, first.start + 16);
+    let boundary = (start + first.start).align_up(16) - start;
+    let no_ops = run(|instruction| instruction.opcode() == Opcode::NOP, boundary);
+    let no_ops = no_ops.filter(|&end| first.len() > 1 && (start + end).0.is_multiple_of(8));
+    Some(first.start..traps.or(no_ops)?)
+}
+
+/// Alignment that has room for a hop, and is not the target of any branch in sight.
+fn dead_padding(listing: &[(Range<usize>, Instruction)], start: Addr) -> impl Iterator<Item = Range<usize>> {
     let target = |(place, instruction): &(Range<usize>, Instruction)| {
         let offset = match (instruction.operand_count() == 1).then(|| instruction.operand(0))? {
             Operand::ImmediateI8 { imm } => imm.into(),
@@ -107,17 +121,15 @@ fn dead_padding(listing: &[(Range<usize>, Instruction)], start: Addr) -> impl It
         };
         place.end.checked_add_signed(offset)
     };
-    listing.iter().enumerate().filter_map(move |(index, (place, instruction))| {
+    listing.iter().enumerate().filter_map(move |(index, (_, instruction))| {
         matches!(instruction.opcode(), Opcode::JMP | Opcode::RETURN | Opcode::UD2).then_some(())?;
-        let fillers = listing[index + 1..].iter().take_while(|(_, instruction)| is_filler(instruction));
-        let end = fillers.map(|(filler, _)| filler.end).filter(|end| (start + *end).0.is_multiple_of(8)).last()?;
-        let padding = place.end..end;
+        let padding = alignment(&listing[index + 1..], start)?;
         let targeted = listing.iter().filter_map(target).any(|target| padding.contains(&target));
         (padding.len() >= LONG_JUMP && !targeted).then_some(padding)
     })
 }
 
-/// A hop: where it starts, and the bytes to write at the start of the padding.
+/// A hop: where it starts, and the bytes to write over the padding.
 pub struct Hop {
     pub entry: Addr,
     pub bytes: Vec<u8>,
@@ -127,10 +139,12 @@ pub struct Hop {
 pub fn hop(padding: &Range<Addr>, stub: Addr) -> Option<Hop> {
     // Where there is room, a branch from out of sight that lands on the padding still passes over it.
     let len = padding.end - padding.start;
-    let mut bytes = if len >= LONG_JUMP + 2 { alloc::vec![0xeb, (len - 2).min(127) as u8] } else { Vec::new() };
+    let mut bytes = if len >= LONG_JUMP + 2 { alloc::vec![0xeb, (len - 2) as u8] } else { Vec::new() };
     let entry = padding.start + bytes.len();
     bytes.push(0xe9);
     bytes.extend(distance(entry + LONG_JUMP, stub)?);
+    // The tail of a no-op would decode as something else, and mislead the next plan.
+    bytes.resize(len, 0xcc);
     Some(Hop { entry, bytes })
 }
 
@@ -181,6 +195,14 @@ mod tests {
         assert_eq!(route(&[&[0x50; 5], &[0x48, 0x89, 0xc3], &NOP_8], &[&COMPARE]), pun(80));
         // A branch lands on these.
         assert_eq!(route(&[&[0x50; 5], &[0x74, 1, 0xc3], &NOP_8], &[&COMPARE]), pun(80));
+    }
+
+    #[test]
+    fn no_ops_that_begin_a_function_are_left_alone() {
+        let is_hop = |route| matches!(route, Some(Route::Hop(_)));
+        assert!(!is_hop(route(&[&[0x50; 13]], &[&[0xc3], &NOP_8, &NOP_8])));
+        assert!(!is_hop(route(&[&[0x50; 5]], &[&[0xc3], &[0x90; 8]])));
+        assert_eq!(route(&[&[0x50; 5]], &[&[0xc3], &NOP_8, &NOP_8]), Some(Route::Hop(START + 72..START + 80)));
     }
 
     #[test]
