@@ -15,6 +15,8 @@ pub struct Boot {
     pub shares: Vec<Share>,
     /// Host symbolic links outside every share that lead to one, such as `/bin` to `usr/bin`.
     pub links: Vec<Link>,
+    /// Folders inside a share that hold nothing but the shares and links below them.
+    pub hidden: Vec<Bytes>,
     pub patch: bool,
     pub trace: bool,
 }

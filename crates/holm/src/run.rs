@@ -46,11 +46,15 @@ pub struct Args {
     #[arg(long)]
     trace: bool,
     /// Insist on one kind of jail: direct or forwarded
-    #[arg(long, value_name = "MODE", env = "HOLM_JAIL", hide_env_values = true, value_parser = mode)]
+    #[arg(long, value_name = "MODE", env = unless_empty("HOLM_JAIL"), hide_env_values = true, value_parser = mode)]
     jail: Option<Mode>,
     /// The program and its arguments; Holm's options end here
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+fn unless_empty(variable: &'static str) -> Option<&'static str> {
+    std::env::var_os(variable).is_none_or(|value| !value.is_empty()).then_some(variable)
 }
 
 fn name(text: &str) -> Result<String, String> {

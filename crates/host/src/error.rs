@@ -48,7 +48,7 @@ impl Error {
 }
 
 /// An error's text as other commands print it, without Rust's "(os error N)".
-fn describe(cause: &io::Error) -> String {
+pub fn describe(cause: &io::Error) -> String {
     let text = cause.to_string();
     text.split(" (os error").next().unwrap_or_default().to_owned()
 }

@@ -64,6 +64,7 @@ pub fn run(job: &Job, image: &Image) -> Exit {
 
 fn supervise(job: &Job, image: &Image, voice: &report::Voice) -> error::Result<Exit> {
     let survey = survey::Survey::take(job)?;
+    report::warn_of_working_folder(&survey, voice);
     let signals = signals::Signals::take_over()?;
     let limit = job.memory.map(memory::Limit::new);
     let keeper = keeper::Keeper::start(&survey, job.mode, image, limit.as_ref())?;

@@ -1,6 +1,6 @@
 //! Turns the end of an enclave into Holm's own end, and into the few lines that explain a failure.
 
-use crate::error::{CANNOT_EXECUTE, FAILURE, NOT_FOUND};
+use crate::error::{CANNOT_EXECUTE, FAILURE, NOT_FOUND, describe};
 use crate::survey::{Survey, as_path};
 use crate::{memory::Limit, signals, supervisor::Ending};
 use holm_abi::control::{Hint, Outcome};
@@ -48,6 +48,20 @@ impl Voice {
     }
 }
 
+/// Without this, a program that lists or packs its working folder would succeed on an empty one.
+pub fn warn_of_working_folder(survey: &Survey, voice: &Voice) {
+    let folder = as_path(&survey.boot.program.cwd);
+    if folder != Path::new("/")
+        && folders::is_too_wide(folder, &survey.user.homes)
+        && survey.plan.access(folder) == Access::Hidden
+    {
+        let folder = quote(folder);
+        voice.say(format!(
+            "the working folder {folder} is not shared, as it is or holds a home folder; --ro . or --rw . shares it"
+        ));
+    }
+}
+
 fn is_fatal(signal: i32) -> bool {
     let harmless = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
     (1..=signals::LAST).contains(&signal) && !harmless.contains(&signal) && !signals::STOPPING.contains(&signal)
@@ -90,7 +104,11 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
         Ending::Told(Outcome::NotStarted { errno, cause }, hints) => {
             let status = if i32::from(errno) == libc::ENOENT { NOT_FOUND } else { CANNOT_EXECUTE };
             let program = quote(as_path(&survey.boot.program.path));
-            (fail(Exit::Status(status), format!("cannot run {program}: {}", escape(cause))), hints)
+            let cause = match cause.is_empty() {
+                true => describe(&std::io::Error::from_raw_os_error(errno.into())),
+                false => escape(cause),
+            };
+            (fail(Exit::Status(status), format!("cannot run {program}: {cause}")), hints)
         }
     };
     if let (Exit::Status(_), Some(Hint::LeftBehind(count))) = (&exit, hints.last()) {
@@ -100,23 +118,46 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
     // Someone asked for these ends, so there is nothing to explain.
     let asked_for = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM].map(Exit::Signal);
     if exit != Exit::Status(0) && !asked_for.contains(&exit) {
-        explain(&hints, survey).iter().for_each(|line| voice.say(line));
+        explain(hints, survey).iter().for_each(|line| voice.say(line));
     }
     exit
 }
 
 /// The latest hints are the likeliest to be the cause.
-fn explain(hints: &[Hint], survey: &Survey) -> Vec<String> {
+fn explain(mut hints: Vec<Hint>, survey: &Survey) -> Vec<String> {
+    carry_writes_down(&mut hints);
+    let advised: Vec<_> = hints.iter().filter_map(|hint| Some((path_of(hint), advice(hint, survey)?))).collect();
+    let leads_to_another = |path: &Path| {
+        advised.iter().filter_map(|(other, _)| *other).any(|other| other != path && other.starts_with(path))
+    };
     let mut lines = Vec::new();
-    for line in hints.iter().rev().filter_map(|hint| advice(hint, survey)) {
-        if !lines.contains(&line) {
-            lines.insert(0, line);
+    for (path, line) in advised.iter().rev() {
+        if !lines.contains(line) && !path.is_some_and(leads_to_another) {
+            lines.insert(0, line.clone());
         }
         if lines.len() == MAX_HINTS {
             break;
         }
     }
     lines
+}
+
+fn path_of(hint: &Hint) -> Option<&Path> {
+    if let Hint::Hidden { path, .. } | Hint::ReadOnly { path } = hint { Some(as_path(path)) } else { None }
+}
+
+/// To make a folder, a program looks for it and then for each above it, and fails to make the topmost that is missing.
+/// The one that it wants to write is the first.
+fn carry_writes_down(hints: &mut [Hint]) {
+    for index in (1..hints.len()).rev() {
+        if let [
+            Hint::Hidden { path: below, write },
+            Hint::Hidden { path: above, write: true } | Hint::ReadOnly { path: above },
+        ] = &mut hints[index - 1..=index]
+        {
+            *write |= as_path(below).starts_with(as_path(above));
+        }
+    }
 }
 
 fn advice(hint: &Hint, survey: &Survey) -> Option<String> {
@@ -132,10 +173,17 @@ fn advice(hint: &Hint, survey: &Survey) -> Option<String> {
     // A file that was to be made does not exist, so its folder is what has to be shared.
     let existing = [Some(path), path.parent().filter(|_| write)].into_iter().flatten().find(|path| path.exists())?;
     let real = fs::canonicalize(existing).ok().filter(|real| path.is_absolute() && !folders::is_kernel(real))?;
+    let (is_new, is_too_wide) = (path != existing, folders::is_too_wide(&real, &survey.user.homes));
     let (path, share) = (quote(path), quote(existing));
     match survey.plan.access(&real) {
-        // The enclave has its own `/tmp`, and `/` is no advice.
-        Access::Hidden if !write && [Path::new("/"), Path::new("/tmp")].contains(&existing) => None,
+        Access::Hidden if is_too_wide && is_new => {
+            Some(format!("{path} is hidden from the enclave; make it first, and --rw {path} lets it write there"))
+        }
+        // A whole home folder is no advice.
+        Access::Read | Access::Public if is_too_wide && write => Some(format!("{path} is read-only in the enclave")),
+        _ if is_too_wide => None,
+        // The enclave has its own `/tmp`.
+        Access::Hidden if !write && existing == Path::new("/tmp") => None,
         Access::Hidden if write => Some(format!("{path} is hidden from the enclave; --rw {share} lets it write there")),
         Access::Read | Access::Public if write => {
             Some(format!("{path} is read-only in the enclave; --rw {share} lets it write there"))

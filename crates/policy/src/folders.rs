@@ -45,7 +45,19 @@ pub fn is_kernel(path: &Path) -> bool {
     ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
 }
 
-/// Whether sharing this folder would show a whole home folder. Only an option may do that.
+/// Whether sharing this folder would show a whole home folder, the user's or another's. Only an option may do that.
 pub fn is_too_wide(folder: &Path, homes: &[PathBuf]) -> bool {
-    folder == Path::new("/") || folder == Path::new("/home") || homes.iter().any(|home| home.starts_with(folder))
+    ["/", "/home", "/root"].iter().any(|wide| folder == Path::new(wide))
+        || folder.parent() == Some(Path::new("/home"))
+        || homes.iter().any(|home| home.starts_with(folder))
+}
+
+/// Whether a system folder would show this home. Service accounts have homes such as `/usr/sbin`, which are not theirs.
+pub fn is_home_in_system(home: &Path) -> bool {
+    const PARTS: &[&str] =
+        &["bin", "etc", "games", "include", "lib", "lib32", "lib64", "libexec", "local", "sbin", "share", "src"];
+    let is_part_of =
+        |prefix| home.strip_prefix(prefix).is_ok_and(|rest| PARTS.iter().any(|part| rest == Path::new(part)));
+    SYSTEM.iter().any(|folder| home.starts_with(folder) && home != Path::new(folder))
+        && !["/usr", "/usr/local"].into_iter().any(is_part_of)
 }

@@ -20,6 +20,8 @@ pub enum Reason {
     Installation {
         private: bool,
     },
+    /// Not visible at all: a home folder that a system folder would show.
+    Home,
     /// A folder that the program probably needs. If it is visible anyway, it stays as it is.
     Supplement,
     /// The program's own file, or its interpreter's. Likewise.
@@ -34,7 +36,8 @@ pub struct Wish {
     pub reason: Reason,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The strictest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Hidden,
     /// Read-only, and only what every user may read.
@@ -58,6 +61,17 @@ pub struct User {
     pub homes: Vec<PathBuf>,
 }
 
+impl User {
+    fn homes_in_system(&self) -> impl Iterator<Item = &PathBuf> {
+        self.homes.iter().filter(|home| folders::is_home_in_system(home))
+    }
+
+    /// Whether the path is the system's, and neither a project nor in this user's home.
+    pub fn sees_as_system(&self, path: &Path) -> bool {
+        folders::is_system(path) && !self.homes_in_system().any(|home| path.starts_with(home))
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     /// Sorted by path.
@@ -67,6 +81,12 @@ pub struct Plan {
 impl Plan {
     pub fn new(mut wishes: Vec<Wish>, user: &User) -> Self {
         wishes.retain(|wish| is_allowed(wish, user));
+        for home in user.homes_in_system() {
+            let is_option = |wish: &&Wish| matches!(wish.reason, Reason::NamedReadOnly | Reason::NamedWritable);
+            if !wishes.iter().filter(is_option).any(|wish| home.starts_with(&wish.path)) {
+                wishes.push(Wish { path: home.clone(), is_folder: true, reason: Reason::Home });
+            }
+        }
         wishes.sort_by(|a, b| (&a.path, a.reason).cmp(&(&b.path, b.reason)));
         wishes.dedup_by(|later, first| later.path == first.path);
 
@@ -126,13 +146,13 @@ fn is_allowed(Wish { path, reason, .. }: &Wish, user: &User) -> bool {
         Reason::KernelMount | Reason::System => true,
         _ if folders::is_kernel(path) => false,
         Reason::NamedReadOnly | Reason::NamedWritable | Reason::Program => true,
-        _ => !folders::is_system(path) && !folders::is_too_wide(path, &user.homes),
+        _ => !user.sees_as_system(path) && !folders::is_too_wide(path, &user.homes),
     }
 }
 
 fn access(reason: Reason, user: &User) -> Access {
     match reason {
-        Reason::KernelMount => Access::Hidden,
+        Reason::KernelMount | Reason::Home => Access::Hidden,
         Reason::NamedWritable | Reason::WorkingFolder => Access::Write,
         Reason::System | Reason::Installation { private: false } | Reason::Supplement if user.is_root => Access::Public,
         _ => Access::Read,

@@ -88,6 +88,29 @@ fn a_failure_after_a_hidden_path_names_the_option_that_helps() {
 }
 
 #[test]
+fn a_hint_names_the_deepest_path_and_never_a_home_folder() {
+    everywhere(|site| {
+        site.folder("home/.cache/build");
+        let like_go = "test -d ~/.cache/build || test -d ~/.cache || test -d ~ || true > ~";
+        let advice = format!("--rw {} ", site.text("home/.cache/build"));
+        says_once(&site.run(&["sh", "-c", like_go]).expect_code(2), &advice);
+        says_once(&site.run(&["sh", "-c", "echo > ~/new"]).expect_code(2), &format!("--rw {} ", site.text("home/new")));
+        assert!(!site.run(&["ls", &site.text("home")]).expect_code(2).stderr.contains("holm:"));
+
+        if !site.shell("perl -e 1").succeeded() {
+            return cannot_run("perl is not installed");
+        }
+        let like_go = r#"$_ = $ENV{HOME}; -d "$_/.cache/build" or -d "$_/.cache" or -d or mkdir or exit 2"#;
+        says_once(&site.run(&["perl", "-e", like_go]).expect_code(2), &advice);
+    });
+}
+
+#[test]
+fn an_empty_jail_variable_counts_as_unset() {
+    Site::any().shell("HOLM_JAIL= $holm run true").expect_code(0);
+}
+
+#[test]
 fn running_out_of_memory_gets_one_message() {
     everywhere(|site| {
         // The sleep gives the supervisor time to look, where it has no cgroup.

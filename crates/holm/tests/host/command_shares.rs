@@ -1,8 +1,8 @@
 //! By default software is visible and personal data is not.
 
-use crate::site::{Site, everywhere};
-use crate::support::{cannot_run, run};
-use std::{fs, path::Path};
+use crate::site::{Jail, Site, everywhere};
+use crate::support::{Running, cannot_run, run};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 /// What a shell in the enclave may do with each path: `r`ead, `w`rite, or `-`.
 const PROBE: &str =
@@ -146,5 +146,105 @@ fn a_real_venv_runs() {
         let outcome =
             site.run(&["../home/venv/bin/python", "-c", "import json, sys; print(sys.prefix)"]).expect_code(0);
         assert_eq!(outcome.stdout.trim(), site.text("home/venv"));
+    });
+}
+
+#[test]
+fn a_script_cannot_choose_a_private_script_as_its_share() {
+    everywhere(|site| {
+        let private = site.file("outside/private/bin/t", "#!/bin/sh\n", 0o755);
+        site.file("outside/private/lib/data", "secret", 0o644);
+        let elf = install_shell(site, "outside/private/bin/elf");
+        let probe = format!("#!/bin/sh\ntest -e {} || test -e {elf} || echo hidden\n", private.display());
+        site.file("work/env", &probe, 0o755);
+        site.file("work/script", format!("#!./env {elf}\n"), 0o755);
+        site.file("work/by-name", "#!./env t\n", 0o755);
+        site.file("work/venv/bin/probe", &probe, 0o755);
+        site.link("work/venv/base/python3", &private);
+        site.file("work/venv/pyvenv.cfg", format!("home = {}\n", site.text("work/venv/base")), 0o644);
+        let path = format!("PATH={}:/usr/bin", site.text("outside/private/bin"));
+        for program in ["./script", "./by-name", "venv/bin/probe"] {
+            assert_eq!(site.run(&["--env", &path, program]).expect_code(0).stdout, "hidden\n", "{program}");
+        }
+        for line in [format!("#!/usr/bin/env {elf}\n"), format!("#!{}\n", private.display())] {
+            site.file("work/script", line, 0o755);
+            site.run(&["./script"]).expect_code(127);
+        }
+    });
+}
+
+#[test]
+fn a_stray_marker_does_not_make_an_installation() {
+    everywhere(|site| {
+        for (top, program, mode) in [("a", "job/bin/sh", 0o755), ("b", "bin/sh", 0o1755), ("c", "bin/sh", 0o777)] {
+            let data = format!("outside/{top}/lib/data");
+            site.file(&data, "secret", 0o644);
+            let marker = site.folder(format!("outside/{top}/conda-meta"));
+            fs::set_permissions(marker.parent().unwrap(), fs::Permissions::from_mode(mode)).unwrap();
+            let shell = install_shell(site, &format!("outside/{top}/{program}"));
+            assert_eq!(rights(site, "work", &[&shell], &[&data]), "-", "{top}");
+        }
+    });
+}
+
+#[test]
+fn a_home_in_a_system_folder_is_hidden() {
+    everywhere(|site| {
+        let Ok(home) = tempfile::Builder::new().prefix("holm-test-").tempdir_in("/opt") else {
+            return cannot_run("this user cannot write to /opt");
+        };
+        fs::set_permissions(&home, fs::Permissions::from_mode(0o755)).unwrap();
+        let [key, job, shell] = ["key", "job", "tool/sh"].map(|name| format!("{}/{name}", home.path().display()));
+        site.file(&key, "secret", 0o644);
+        site.folder(&job);
+        install_shell(site, &shell);
+        let script = "cat ../key; echo data > new && cat $PWD/new ../job/new; test -e ../key";
+        let outcome = run(site.holm(&[&shell, "-c", script]).env("HOME", home.path()).current_dir(&job));
+        assert_eq!(outcome.expect_code(1).stdout, "data\ndata\n");
+    });
+}
+
+#[test]
+fn an_unshared_working_folder_is_announced() {
+    let site = Site::any();
+    let said = |from, args| run(site.holm(args).current_dir(site.path(from))).expect_code(0).stderr;
+    let line = said("home", &["ls"]);
+    assert!(line.lines().count() == 1 && line.contains("--ro . or --rw ."), "{line}");
+    assert_eq!([said("home", &["--ro", ".", "ls"]), said("/", &["ls"]), said("work", &["ls"])], ["", "", ""]);
+}
+
+#[test]
+fn a_shell_finds_the_activated_environment() {
+    everywhere(|site| {
+        site.folder("home/.pyenv/versions");
+        site.folder("home/conda/conda-meta");
+        site.file("home/venv/pyvenv.cfg", "", 0o644);
+        for (variable, prefix, part) in [
+            ("VIRTUAL_ENV", "home/venv", "bin"),
+            ("CONDA_PREFIX", "home/conda", "bin"),
+            ("UNUSED", "home/.pyenv", "shims"),
+        ] {
+            site.file(&format!("{prefix}/{part}/python3"), "#!/bin/sh\ntest -w $0 || echo activated\n", 0o755);
+            let mut holm = site.holm(&["sh", "-c", "python3"]);
+            holm.env(variable, site.path(prefix)).env("PATH", format!("{}/{part}:/usr/bin", site.text(prefix)));
+            assert_eq!(run(&mut holm).expect_code(0).stdout, "activated\n", "{prefix}");
+        }
+    });
+}
+
+#[test]
+fn a_read_only_file_stays_so_when_the_host_replaces_it() {
+    everywhere(|site| {
+        let file = site.file("work/cfg", "old", 0o644);
+        fs::hard_link(&file, site.path("outside/old")).unwrap();
+        let script = "exec 3< cfg; echo ready; until [ -e go ]; do sleep 0.01; done; echo x > cfg; echo x > /dev/fd/3";
+        let holm = Running::start(&mut site.holm(&["--ro", "cfg", "sh", "-c", script]));
+        holm.wait_for_output("ready");
+        fs::rename(site.file("work/next", "new", 0o644), &file).unwrap();
+        site.file("work/go", "", 0o644);
+        holm.finish().expect_code(2);
+        assert_eq!(site.read("outside/old"), "old");
+        // In the direct jail Linux drops the mount.
+        assert!(site.jail == Jail::Direct || site.read("work/cfg") == "new");
     });
 }

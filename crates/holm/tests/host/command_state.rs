@@ -90,6 +90,15 @@ fn other_descriptors_pass_only_when_kept() {
 }
 
 #[test]
+fn a_pipe_that_an_argument_names_is_kept() {
+    everywhere(|site| {
+        is_transparent(site, "$run diff <(echo a) <(echo b); echo $?");
+        site.file("outside/in", "data", 0o644);
+        assert_eq!(site.shell("$holm run cat /dev/fd/5 5< ../outside/in").expect_code(1).stdout, "");
+    });
+}
+
+#[test]
 fn the_environment_can_be_cleaned_and_set() {
     let site = Site::any();
     let env = |options: &[&str]| run(site.holm(options).arg("env").env("A", "1").env("B", "2")).expect_code(0).stdout;

@@ -9,6 +9,7 @@ use crate::sys;
 use holm_policy::plan::{Access, Region};
 use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
+use std::cmp;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
@@ -83,8 +84,15 @@ impl<'a> Server<'a> {
     pub(super) fn place(&self, file: &OwnedFd) -> Result<Option<Place<'a>>> {
         let path = sys::path_of(file)?;
         // Such a name is not a path, although it looks like one.
-        let is_in_memory = path.as_os_str().as_encoded_bytes().starts_with(b"/memfd:");
-        let region = self.plan.region(&path).filter(|region| region.access != Access::Hidden && !is_in_memory);
+        let text = path.as_os_str().as_encoded_bytes();
+        let is_in_memory = text.starts_with(b"/memfd:");
+        let mut region = self.plan.region(&path);
+        // The host marks a file that was removed or replaced, but a name may end like that too. The stricter reading holds.
+        if let Some(former) = text.strip_suffix(b" (deleted)") {
+            region =
+                cmp::min_by_key(region, self.plan.region(as_path(former)), |region| region.map(|region| region.access));
+        }
+        let region = region.filter(|region| region.access != Access::Hidden && !is_in_memory);
         Ok(region.map(|region| Place { path, region }))
     }
 
@@ -99,9 +107,9 @@ impl<'a> Server<'a> {
         Ok((file, place))
     }
 
-    /// The error for a failed walk. It must not reveal which names a closed folder holds.
+    /// The error for a failed walk. It must not reveal which names a closed or hidden folder holds.
     fn without_telling(&self, at: &OwnedFd, mut path: &[u8], error: Errno) -> Errno {
-        if !self.plan.regions().iter().any(|region| region.access == Access::Public) {
+        if !self.plan.regions().iter().any(|region| region.access <= Access::Public) {
             return error;
         }
         while path != b"." && !trim_slashes(path).is_empty() {

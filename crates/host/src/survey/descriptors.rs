@@ -1,11 +1,12 @@
 //! The open files that the program inherits.
 
 use crate::error::{Doing, Error, Result};
-use crate::sys;
+use crate::{Job, sys};
 use holm_policy::plan::{Access, Plan};
 use rustix::fs::{FileType, OFlags};
 use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, RawFd};
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::{ffi::OsString, fs, path::PathBuf};
 
 pub struct Inherited {
     pub fd: BorrowedFd<'static>,
@@ -18,7 +19,8 @@ pub struct Inherited {
 
 /// Must come before anything is opened. It fills the gaps among the standard streams, so that no file of Holm's own is
 /// mistaken for one.
-pub fn list(kept: &[RawFd]) -> Result<Vec<Inherited>> {
+pub fn list(job: &Job) -> Result<Vec<Inherited>> {
+    let kept = &job.keep_fds;
     // SAFETY: asking for a descriptor's flags touches no memory.
     let is_open = |number: RawFd| unsafe { libc::fcntl(number, libc::F_GETFD) } != -1;
     if let Some(&closed) = kept.iter().find(|&&number| !is_open(number)) {
@@ -29,9 +31,18 @@ pub fn list(kept: &[RawFd]) -> Result<Vec<Inherited>> {
         _ = sys::open_path("/").doing("open /")?.into_raw_fd();
     }
     numbers.extend(kept);
+    numbers.extend(job.command.iter().skip(1).filter_map(named_pipe));
     numbers.sort_unstable();
     numbers.dedup();
     numbers.into_iter().map(describe).collect()
+}
+
+/// The descriptor that a shell's `<(command)` stands for.
+fn named_pipe(argument: &OsString) -> Option<RawFd> {
+    let text = argument.to_str()?;
+    let number = ["/dev/fd/", "/proc/self/fd/"].iter().find_map(|folder| text.strip_prefix(folder))?;
+    fs::metadata(format!("/proc/self/fd/{number}")).ok().filter(|found| found.file_type().is_fifo())?;
+    number.parse().ok()
 }
 
 fn describe(number: RawFd) -> Result<Inherited> {

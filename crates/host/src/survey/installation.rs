@@ -1,51 +1,91 @@
-//! Finds the program's own installation, and that of whatever interprets it.
+//! Finds the program's own installation, that of whatever interprets it, and those that the caller has activated.
 //!
-//! The clues (links, `#!` lines, `pyvenv.cfg`) may come from a stranger, so each is followed only to an executable
-//! file, and from there only to folders that look like installed software.
+//! The clues (`#!` lines, loaders, `pyvenv.cfg`) may come from a stranger, so each is followed only to a file that is
+//! plainly software, and from there only to folders that look like installed software.
 
 use super::{paths::Finder, program};
 use holm_policy::folders;
 use holm_policy::plan::{Reason, User};
 use std::collections::VecDeque;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::{ffi::OsStrExt, fs::PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, ffi::OsStr, fs};
 
-/// More files than any real chain of links and interpreters has.
+/// More than any real chain of links, or of interpreters, has.
 const MAX_FILES: usize = 64;
 
-pub fn wish_for(program: &Path, search_path: &OsStr, user: &User, finder: &mut Finder) {
-    let mut queue = VecDeque::from([program.to_owned()]);
-    for _ in 0..MAX_FILES {
-        let Some(path) = queue.pop_front() else { return };
-        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
-        let Ok(folder) = program::check_executable(&path).and_then(|()| finder.resolve(&Path::new(".").join(folder)))
-        else {
-            continue;
-        };
-        let file = folder.join(name);
-        if !folders::is_system(&folder) {
-            queue.extend(wish_around(&folder, user, finder));
+/// Programs whose job is to start others by name. Scripts count too.
+const LAUNCHERS: &[&str] = &["ash", "bash", "csh", "dash", "env", "fish", "gmake", "ksh", "make", "sh", "tcsh", "zsh"];
+
+/// Where a managed prefix keeps programs, besides `lib*`.
+const PROGRAM_FOLDERS: &[&str] = &["bin", "condabin", "plugins", "sbin", "shims", "versions"];
+
+pub fn wish_for(program: &Path, env: &[Vec<u8>], search_path: &OsStr, user: &User, finder: &mut Finder) {
+    let head = program::head(program, search_path);
+    let mut clues = VecDeque::from(head.interpreters);
+    clues.extend(wish_file(program, user, finder));
+
+    // Were these hidden, a search of `PATH` would quietly find another program of the same name.
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| program::variable(env, name));
+    let mut on_path: Vec<PathBuf> = active.map(|prefix| Path::new(&prefix).join("bin")).collect();
+    // Shims are on `PATH` for good, and a further share would slow every start.
+    if !head.is_elf || LAUNCHERS.iter().any(|name| program.ends_with(name)) {
+        on_path.extend(env::split_paths(search_path).filter(|folder| folder.ends_with("shims")));
+    }
+    for folder in on_path.iter().filter(|folder| folder.is_absolute()) {
+        if let Some(prefix) = finder.resolve(folder).ok().as_deref().and_then(|real| managed_prefix(real, user)) {
+            clues.extend(wish_managed(prefix, finder));
+            clues.extend(prefix.join("pyvenv.cfg").is_file().then(|| folder.join("python")));
         }
-        match finder.read_link(&file) {
-            Ok(Some(target)) => queue.push_back(folder.join(target)),
-            _ => {
-                _ = finder.wish(&file, Reason::Program);
-                queue.extend(program::interpreters(&file, search_path));
+    }
+
+    // A venv's Python leads back to the venv, and so to the same clues.
+    let mut seen = Vec::new();
+    while let Some(clue) = clues.pop_front().filter(|_| seen.len() < MAX_FILES) {
+        if !seen.contains(&clue) && program::check_executable(&clue).is_ok() {
+            let head = program::head(&clue, search_path);
+            if head.is_elf || is_installed(&clue, search_path, user) {
+                clues.extend(head.interpreters);
+                clues.extend(wish_file(&clue, user, finder));
             }
+            seen.push(clue);
         }
     }
 }
 
+/// Whether the file is on `PATH`, the system's or in a managed prefix. Any other script may be someone's private one.
+fn is_installed(file: &Path, search_path: &OsStr, user: &User) -> bool {
+    let holds = |folder: &Path| user.sees_as_system(folder) || managed_prefix(folder, user).is_some();
+    env::split_paths(search_path).any(|folder| folder.is_absolute() && file.parent() == Some(&folder))
+        || fs::canonicalize(file).is_ok_and(|real| real.parent().is_some_and(holds))
+}
+
+/// Asks for a file, and for the installation around it and around each link that leads to it. Returns further clues.
+fn wish_file(path: &Path, user: &User, finder: &mut Finder) -> Vec<PathBuf> {
+    let (mut path, mut clues) = (path.to_owned(), Vec::new());
+    for _ in 0..MAX_FILES {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { break };
+        let Ok(folder) = finder.resolve(&Path::new(".").join(folder)) else { break };
+        let file = folder.join(name);
+        if !user.sees_as_system(&folder) {
+            clues.extend(wish_around(&folder, user, finder));
+        }
+        let Ok(Some(target)) = finder.read_link(&file) else {
+            _ = finder.wish(&file, Reason::Program);
+            break;
+        };
+        path = folder.join(target);
+    }
+    clues
+}
+
 /// Asks for the installation that a program in this folder belongs to. Returns the base Python of a venv.
 fn wish_around(folder: &Path, user: &User, finder: &mut Finder) -> Option<PathBuf> {
-    let mut candidates = folder.ancestors().take_while(|prefix| !folders::is_too_wide(prefix, &user.homes));
-    let is_bin = folder.ends_with("bin") || folder.ends_with("sbin");
-    if let Some(prefix) = candidates.clone().find(|prefix| is_managed(prefix)) {
-        wish_installation(prefix, finder);
-        return base_python(prefix).filter(|base| !base.starts_with(prefix));
+    if let Some(prefix) = managed_prefix(folder, user) {
+        return wish_managed(prefix, finder);
     }
-    let prefix = candidates.nth(1).filter(|_| is_bin)?;
+    let is_bin = folder.ends_with("bin") || folder.ends_with("sbin");
+    let prefix = folder.parent().filter(|prefix| is_bin && may_be_prefix(prefix, user))?;
     // `~/.local/share` is where applications keep personal data, and `~/.cargo` holds credentials beside `bin`.
     let data = if prefix.ends_with(".local") { None } else { Some("share") };
     let is_go = prefix.join("pkg/tool").is_dir();
@@ -70,6 +110,26 @@ fn wish_part(prefix: &Path, part: &str, finder: &mut Finder) {
     if let Some(real) = finder.resolve(&prefix.join(part)).ok().filter(|real| real.parent() == Some(prefix)) {
         _ = finder.wish(&real, Reason::Supplement);
     }
+}
+
+/// Anyone could have put a marker in a folder like `/tmp`, and it holds much else.
+fn may_be_prefix(folder: &Path, user: &User) -> bool {
+    let is_common = |found: fs::Metadata| found.permissions().mode() & (libc::S_ISVTX | libc::S_IWOTH) != 0;
+    !folders::is_too_wide(folder, &user.homes) && !fs::metadata(folder).is_ok_and(is_common)
+}
+
+/// The nearest managed prefix that keeps programs in this folder.
+fn managed_prefix<'a>(folder: &'a Path, user: &User) -> Option<&'a Path> {
+    let holds_programs =
+        |name: &OsStr| name.as_bytes().starts_with(b"lib") || PROGRAM_FOLDERS.iter().any(|known| name == *known);
+    let parts = folder.ancestors().filter(|part| part.file_name().is_some_and(holds_programs));
+    parts.filter_map(Path::parent).find(|prefix| is_managed(prefix) && may_be_prefix(prefix, user))
+}
+
+/// Returns the base Python of a venv.
+fn wish_managed(prefix: &Path, finder: &mut Finder) -> Option<PathBuf> {
+    wish_installation(prefix, finder);
+    base_python(prefix).filter(|base| !base.starts_with(prefix))
 }
 
 /// A venv, a conda environment, or the root of pyenv or one of its kin.

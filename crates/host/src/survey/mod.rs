@@ -29,7 +29,7 @@ pub struct Survey {
 
 impl Survey {
     pub fn take(job: &Job) -> Result<Self> {
-        let inherited = descriptors::list(&job.keep_fds)?;
+        let inherited = descriptors::list(job)?;
         process::check_proc()?;
         let machine = process::machine(job)?;
         let cwd = env::current_dir().doing("find the working folder")?;
@@ -51,17 +51,20 @@ impl Survey {
                 }
             }
         }
-        installation::wish_for(&path, &search_path, &user, &mut finder);
+        installation::wish_for(&path, &env, &search_path, &user, &mut finder);
         finder.hide_kernel_mounts().doing("read /proc/self/mounts")?;
 
         let plan = Plan::new(finder.wishes, &user);
         descriptors::check(&inherited, &plan)?;
         let links = finder.links.into_iter().filter(|(path, _)| plan.access(path) == Access::Hidden);
         let links = links.filter(|(path, _)| !folders::is_kernel(path));
+        let hidden = plan.regions().iter().filter(|region| region.access == Access::Hidden);
+        let hidden = hidden.filter(|region| user.homes.contains(&region.path));
         let boot = Boot {
             program: process::program(job, path, env, cwd),
             machine,
             links: links.map(|(path, target)| Link { path: bytes(path), target: bytes(target) }).collect(),
+            hidden: hidden.map(|region| bytes(region.path.clone())).collect(),
             patch: job.patch,
             trace: job.trace,
             ..Boot::default()
@@ -89,5 +92,8 @@ fn user() -> User {
     });
     let mut homes: Vec<PathBuf> = env::var_os("HOME").map(PathBuf::from).into_iter().chain(listed).collect();
     homes.dedup();
-    User { is_root: uid.is_root(), homes: homes.iter().filter_map(|home| fs::canonicalize(home).ok()).collect() }
+    let homes = homes.iter().filter_map(|home| fs::canonicalize(home).ok());
+    // One that has to be covered must be a folder.
+    let homes = homes.filter(|home| !folders::is_home_in_system(home) || home.is_dir());
+    User { is_root: uid.is_root(), homes: homes.collect() }
 }

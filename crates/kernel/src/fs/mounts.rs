@@ -194,6 +194,9 @@ pub fn init(boot: &Boot) {
     let mut builder = Builder(Vec::with_capacity(40 + boot.shares.len() + boot.links.len()));
     builder.0.push(Point { path: b"/".to_vec(), name_at: 1, parent, children: vec![], mount: Mount::Skeleton, node });
 
+    for folder in &boot.hidden {
+        builder.mount(folder, Mount::Skeleton);
+    }
     for link in &boot.links {
         builder.mount(&link.path, Mount::Link(link.target.clone()));
     }

@@ -4,9 +4,13 @@ use proptest::prelude::*;
 const VENV: Reason = Installation { private: false };
 
 fn plan(is_root: bool, wishes: &[(&str, Reason)]) -> Plan {
+    plan_with_home("/home/ann", is_root, wishes)
+}
+
+fn plan_with_home(home: &str, is_root: bool, wishes: &[(&str, Reason)]) -> Plan {
     let wishes = [("/usr", System), ("/etc", System), ("/opt", System)].iter().chain(wishes);
     let wishes = wishes.map(|&(path, reason)| Wish { path: path.into(), is_folder: reason != Program, reason });
-    Plan::new(wishes.collect(), &User { is_root, homes: vec!["/home/ann".into()] })
+    Plan::new(wishes.collect(), &User { is_root, homes: vec![home.into()] })
 }
 
 fn at(plan: &Plan, path: &str) -> Access {
@@ -23,6 +27,10 @@ fn the_working_folder_is_writable_unless_it_is_too_wide_or_the_systems() {
         ("/", Hidden),
         ("/home", Hidden),
         ("/home/ann", Hidden),
+        ("/home/bob", Hidden),
+        ("/home/bob/job", Write),
+        ("/root", Hidden),
+        ("/tmp", Write),
         ("/proc/1", Hidden),
         ("/etc/ssh", Read),
         ("/usr/bin", Read),
@@ -59,6 +67,21 @@ fn root_keeps_its_private_installation_but_not_a_private_system_folder() {
         [at(&plan, "/opt/env"), at(&plan, "/etc/ssl/private"), at(&plan, "/root/.pyenv")],
         [Read, Public, Public]
     );
+}
+
+#[test]
+fn a_home_in_a_system_folder_is_hidden_like_any_other() {
+    for home in ["/opt/me", "/usr/home/me"] {
+        let [job, venv, key] = ["job", "venv", ".ssh/key"].map(|name| format!("{home}/{name}"));
+        let plan = plan_with_home(home, false, &[(&job, WorkingFolder), (&venv, VENV)]);
+        assert_eq!([&*job, &venv, &key, "/opt/x"].map(|path| at(&plan, path)), [Write, Read, Hidden, Read]);
+        assert_eq!(at(&plan_with_home(home, false, &[(home, WorkingFolder)]), &key), Hidden);
+        assert_eq!(at(&plan_with_home(home, false, &[(home, NamedWritable)]), &key), Write);
+        assert_eq!(at(&plan_with_home(home, false, &[("/", NamedReadOnly)]), &key), Read);
+    }
+    for home in ["/usr", "/usr/sbin", "/usr/bin", "/usr/games", "/usr/local", "/usr/local/bin", "/opt"] {
+        assert_eq!(at(&plan_with_home(home, false, &[]), home), Read, "{home}");
+    }
 }
 
 fn wishes(reasons: &'static [Reason]) -> impl Strategy<Value = Vec<Wish>> {
