@@ -4,13 +4,14 @@ use core::fmt;
 
 pub type Result<T, E = Errno> = core::result::Result<T, E>;
 
+/// As wide as a word, so that a `Result` of one is returned in two registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Errno(pub u16);
+pub struct Errno(pub usize);
 
 macro_rules! errors {
     ($($name:ident)*) => {
         impl Errno {
-            $(pub const $name: Self = Self(linux_raw_sys::errno::$name as u16);)*
+            $(pub const $name: Self = Self(linux_raw_sys::errno::$name as usize);)*
 
             pub fn name(self) -> Option<&'static str> {
                 // A `match` would become a table of pointers, each relocated at every start.
@@ -40,7 +41,7 @@ impl Errno {
 
     /// Splits a raw system call result.
     pub fn check(result: isize) -> Result<usize> {
-        if (-4095..0).contains(&result) { Err(Self(-result as u16)) } else { Ok(result as usize) }
+        if (-4095..0).contains(&result) { Err(Self(-result as usize)) } else { Ok(result as usize) }
     }
 
     /// The error as a raw system call result.

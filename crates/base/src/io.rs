@@ -83,7 +83,7 @@ impl<const WRITABLE: bool> Buffers<'_, WRITABLE> {
     }
 
     /// Lends the next `limit` bytes or fewer, as `iovec`s, to a host call, and moves on by what that returns.
-    #[inline]
+    #[inline(always)]
     pub fn lend(&mut self, limit: usize, call: impl FnOnce(&[Piece]) -> Result<usize>) -> Result<usize> {
         let mut room = limit;
         let mut clip = |piece: &Piece| {

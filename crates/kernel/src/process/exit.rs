@@ -7,7 +7,6 @@ use crate::{
     sched::Thread,
     signal::{self, Signal},
     task::Task,
-    trace,
 };
 use holm_base::{sync::spin_until, user::Addr};
 

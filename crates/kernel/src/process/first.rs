@@ -74,6 +74,6 @@ fn start_program(task: &mut Task) {
         result => result,
     };
     if let Err(refusal) = result {
-        host::end(Outcome::NotStarted { errno: refusal.error.0, cause: refusal.cause }, hints::take());
+        host::end(Outcome::NotStarted { errno: refusal.error.0 as u16, cause: refusal.cause }, hints::take());
     }
 }

@@ -29,6 +29,7 @@ fn end(ending: Ending) -> ! {
         Ending::Exited(status) => Outcome::Exited(status),
         Ending::Killed(signal) => Outcome::Killed { signal: signal.number() },
     };
+    crate::trace::close();
     host::end(outcome, hints)
 }
 

@@ -148,7 +148,7 @@ pub fn getsockopt(task: &mut Task, fd: Fd, level: u32, option: u32, to: UserPtr<
             SO_TYPE => &[socket.kind()],
             SO_DOMAIN => &[AF_UNIX],
             SO_PROTOCOL | SO_ACCEPTCONN => &[0],
-            SO_ERROR => &[socket.take_error().map_or_else(|error| error.0.into(), |()| 0)],
+            SO_ERROR => &[socket.take_error().map_or_else(|error| error.0 as u32, |()| 0)],
             SO_SNDBUF | SO_RCVBUF => &[socket_pair::CAPACITY as u32],
             SO_PEERCRED => &[socket.maker(), who.uid, who.gid],
             _ => return Err(unknown_option(option)),
