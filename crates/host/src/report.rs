@@ -112,8 +112,7 @@ pub fn conclude(ending: Ending, survey: &Survey, limit: Option<&Limit>, voice: &
         }
     };
     if let (Exit::Status(_), Some(Hint::LeftBehind(count))) = (&exit, hints.last()) {
-        voice
-            .say(&format!("ended {count} idle process(es) that the program left behind; `wait` for them to keep them"));
+        voice.say(format!("ended {count} idle process(es) that the program left behind; `wait` for them to keep them"));
     }
     // Someone asked for these ends, so there is nothing to explain.
     let asked_for = [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM].map(Exit::Signal);

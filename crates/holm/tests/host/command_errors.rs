@@ -51,6 +51,7 @@ fn a_program_that_cannot_start_gives_126_or_127() {
         site.file("work/data", "", 0o644);
         site.file("work/orphan", "#!/no/such/interpreter\n", 0o755);
         site.link("work/loop", "loop");
+        site.file("work/circular", "#!./circular\n", 0o755);
         for (program, status, words) in [
             ("no-such-command", 127, "command not found"),
             ("", 127, "command not found"),
@@ -59,6 +60,7 @@ fn a_program_that_cannot_start_gives_126_or_127() {
             ("./data", 126, "Permission denied"),
             ("/usr", 126, "Is a directory"),
             ("./loop", 126, "symbolic links"),
+            ("./circular", 126, "symbolic links"),
             ("./foreign", 126, "./foreign"),
             ("./cut", 126, "./cut"),
         ] {
