@@ -161,3 +161,24 @@ fn the_terminal_is_the_programs_own() {
         session.expect("word\n", "got=word");
     });
 }
+
+#[test]
+fn a_background_job_of_a_shell_inside_is_kept_from_the_terminal() {
+    everywhere(|site| {
+        let mut session = Session::start(site);
+        session.expect("PS1=in$((6*7)) $holm run bash --norc --noediting -i -b\n", "in42");
+        session.expect("sh -c 'read x; echo got=$x' &\n", "Stopped");
+        session.expect("fg\n", "echo got=$x'\r\n");
+        session.expect("word\n", "got=word");
+        session.expect("(trap '' TTIN; exec cat) & wait\n", "Input/output error");
+        session.expect("stty tostop &\n", "Stopped");
+        session.expect("fg; echo status=$?\n", "status=0");
+        session.expect("/bin/echo late=$((6*7)) &\n", "Stopped");
+        session.expect("fg\n", "late=42");
+        // `timeout` makes a group of its own, which is in the background unless it is the whole job.
+        session.expect("sh -c 'timeout 0.2 cat; echo status=$?'\n", "status=124");
+        session.expect("exit\n", "prompt> ");
+        session.expect("$holm run timeout 20 sh -c 'echo $((6*7)); read x; echo got=$x'\n", "42\r\n");
+        session.expect("word\n", "got=word");
+    });
+}

@@ -116,12 +116,15 @@ impl HostStream {
         if sink.remaining() == 0 {
             return Ok(0);
         }
+        if self.kind == S_IFCHR {
+            terminal::check_read(access.task, &self.node)?;
+        }
         let early = self.early.lock().take();
         if let Some(byte) = early {
             return Ok(sink.put(&[byte])? + self.node.fd.read(sink, None, 0).unwrap_or(0));
         }
         let may_be_early = self.kind == S_IFIFO && access.may_wait() && !self.node.inherited;
-        // Only a real read stops a job that uses its terminal from the background. A new description never blocks.
+        // Only a real read stops the enclave if it is a background job of the host's. A new description never blocks.
         if self.kind == S_IFCHR
             && access.may_wait()
             && self.node.fd.poll(POLLIN) == 0
@@ -156,6 +159,9 @@ impl HostStream {
 
     /// Goes on with a write of which `done` bytes are already written.
     pub fn write(&self, access: Access, source: &mut Source, mut done: usize) -> Result<usize> {
+        if self.kind == S_IFCHR && done == 0 {
+            terminal::check_write(access.task, &self.node)?;
+        }
         while source.remaining() > 0 {
             let attempt =
                 || self.attempt(POLLOUT, |flags, limit| self.node.fd.write(source, limit, access.offset, flags));

@@ -4,6 +4,7 @@ use super::{HostFile, HostNode};
 use crate::{
     fs::{Access, File, Object, Queues, node::Node},
     process::{self, Pid},
+    signal::{self, SigInfo, Signal},
     task::Task,
 };
 use alloc::sync::Arc;
@@ -62,7 +63,46 @@ fn session(task: &Task, node: &HostNode) -> Result<Pid> {
     if is_ours && process::has_terminal(task) { Ok(task.process.session()) } else { Err(Errno::ENOTTY) }
 }
 
+fn is_in_background(task: &Task, node: &HostNode) -> bool {
+    task.process.group() != process::foreground_group() && session(task, node).is_ok()
+}
+
+/// Sends `signal` to a background job, whose call starts again once it is continued. `Ok` if the caller refuses that
+/// signal.
+fn stop_job(task: &Task, signal: Signal) -> Result<()> {
+    let group = task.process.group();
+    if task.thread.signals.mask().contains(signal) || task.process.signals.action(signal).ignores(signal) {
+        return Ok(());
+    }
+    if process::is_orphaned(group) {
+        return Err(Errno::EIO);
+    }
+    signal::to_group(group, Some(SigInfo::kernel(signal)));
+    Err(Errno::RESTART)
+}
+
+pub fn check_read(task: &Task, node: &HostNode) -> Result<()> {
+    if is_in_background(task, node) { stop_job(task, Signal::TTIN).and(Err(Errno::EIO)) } else { Ok(()) }
+}
+
+pub fn check_write(task: &Task, node: &HostNode) -> Result<()> {
+    let stops = |modes| word_at(&modes, offset_of!(termios, c_lflag)) & TOSTOP != 0;
+    if is_in_background(task, node) && query(node, TCGETS).is_ok_and(stops) {
+        stop_job(task, Signal::TTOU)
+    } else {
+        Ok(())
+    }
+}
+
 pub fn ioctl(task: &Task, node: &HostNode, request: u32, argument: Addr) -> Result<usize> {
+    const CHANGES: [u32; 10] =
+        [TCSETS, TCSETSW, TCSETSF, TCSETS2, TCSETSW2, TCSETSF2, TCFLSH, TCSBRK, TCXONC, TIOCSPGRP];
+    if CHANGES.contains(&request) && is_in_background(task, node) {
+        match stop_job(task, Signal::TTOU) {
+            Err(Errno::EIO) if request == TIOCSPGRP => return Err(Errno::ENOTTY),
+            result => result?,
+        }
+    }
     let mut data: TerminalData = [0; size_of::<TerminalData>()];
     match (request, TerminalArgument::of(request)) {
         (TIOCGSID, _) => argument.ptr().write(&session(task, node)?.0)?,
