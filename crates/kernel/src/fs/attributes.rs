@@ -1,7 +1,7 @@
 //! Changing a file's mode, owner, times and length, and its extended attributes.
 
 use super::{
-    How, PathAt,
+    How, PathAt, host,
     mounts::Mount,
     node::Node,
     open,
@@ -44,9 +44,11 @@ pub fn change(task: &Task, path: PathAt, change: Change) -> Result<()> {
             (Node::Host(node), Change::Owner { uid, gid }) => node.fd.set_owner(uid, gid),
             (Node::Host(node), Change::Times(times)) => node.fd.set_times(&times),
             (Node::Host(node), Change::SetExtended { name, value, flags }) => {
-                node.fd.set_attribute(&c_string(name), value, flags)
+                node.fd.set_attribute(&c_string(name), value, flags).map(|()| host::attribute_changed(name))
             }
-            (Node::Host(node), Change::RemoveExtended(name)) => node.fd.remove_attribute(&c_string(name)),
+            (Node::Host(node), Change::RemoveExtended(name)) => {
+                node.fd.remove_attribute(&c_string(name)).map(|()| host::attribute_changed(name))
+            }
             (Node::Tmp(inode), _) => inode.change(task, change),
             // `touch /dev/null` is common, and a device's times mean nothing.
             (Node::Fixed(point), Change::Times(_)) if matches!(point.get().mount, Mount::Device(_)) => Ok(()),

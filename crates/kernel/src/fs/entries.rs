@@ -69,24 +69,26 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Makes a folder, a link or another node. The umask applies to `mode`.
+/// Makes a folder, a link or another node. The umask or a default ACL applies to `mode`.
 pub fn create(task: &Task, path: PathAt, fresh: Fresh, mode: u32) -> Result<()> {
-    let mode = mode & !task.place.umask();
+    let mode = host::NewMode { asked: mode, umask: task.place.umask() };
     walk::noting_refusal(task, &path, || {
         let entry = Entry::find(task, &path)?;
         entry.check_new(task, matches!(fresh, Fresh::Folder))?;
         let name = c_string(entry.name);
         match (&entry.folder, fresh) {
-            (Node::Host(folder), Fresh::Folder) => folder.fd.make_folder(&name, mode),
+            (Node::Host(folder), Fresh::Folder) => mode.make_folder(folder, &name),
             (Node::Host(folder), Fresh::File) => {
-                folder.open(&name, O_CREAT | O_EXCL | O_WRONLY, mode, host::Follow::No).map(drop)
+                mode.open(folder, &name, O_CREAT | O_EXCL | O_WRONLY, host::Follow::No).map(drop)
             }
-            (Node::Host(folder), Fresh::Fifo) => folder.fd.make_node(&name, S_IFIFO | mode).map(|()| host::note_fifo()),
-            (Node::Host(folder), Fresh::Socket) => folder.fd.make_node(&name, S_IFSOCK | mode),
+            (Node::Host(folder), Fresh::Fifo) => {
+                folder.fd.make_node(&name, S_IFIFO | mode.within(folder)).map(|()| host::note_fifo())
+            }
+            (Node::Host(folder), Fresh::Socket) => folder.fd.make_node(&name, S_IFSOCK | mode.within(folder)),
             (Node::Host(folder), Fresh::Link(text)) => {
                 folder.fd.make_symlink(&name, &c_string(text)).inspect(|()| host::links_changed())
             }
-            (Node::Tmp(folder), _) => folder.create(task, entry.name, fresh, mode).map(drop),
+            (Node::Tmp(folder), _) => folder.create(task, entry.name, fresh, mode.masked()).map(drop),
             _ => Err(entry.refusal()),
         }
     })

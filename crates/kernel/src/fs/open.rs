@@ -4,7 +4,7 @@ use super::{
     Fd, File, PathAt,
     file::PathOnly,
     generated::{self, Reader},
-    host::{Follow, HostFile, HostNode},
+    host::{Follow, HostFile, HostNode, NewMode},
     listing::Listing,
     mounts::Mount,
     node::Node,
@@ -74,12 +74,16 @@ impl How {
         self.flags & !Self::PASSING | if self.has(O_PATH) { 0 } else { O_LARGEFILE }
     }
 
+    fn new_mode(self, task: &Task) -> NewMode {
+        NewMode { asked: self.mode, umask: task.place.umask() }
+    }
+
     fn for_host(self) -> u32 {
         self.flags & !FASYNC
     }
 }
 
-pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
+pub fn open(task: &Task, mut path: PathAt, how: How) -> Result<Arc<File>> {
     let unnamed = how.has(__O_TMPFILE);
     if how.has(O_CREAT | O_DIRECTORY) || unnamed && (!how.has(O_DIRECTORY) || how.flags & O_ACCMODE == O_RDONLY) {
         return Err(Errno::EINVAL);
@@ -88,7 +92,6 @@ pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
     if !how.writes() && !how.has(O_CREAT) {
         return attempt(task, path, how);
     }
-    how.mode &= !task.place.umask();
     let (before, name) = path::split_last(&path.text);
     if how.has(O_CREAT) && path.text.ends_with(b"/") && !path::is_dots(name) {
         let text = [before, b"."].concat();
@@ -109,7 +112,10 @@ pub fn open(task: &Task, mut path: PathAt, mut how: How) -> Result<Arc<File>> {
 
 fn attempt(task: &Task, path: PathAt, how: How) -> Result<Arc<File>> {
     let rules = Rules { resolve: how.resolve, write: how.writes() || how.has(O_CREAT), tail: b"" };
-    let ask = |folder: &Arc<HostNode>, path: &CStr, follow: Follow| folder.open(path, how.for_host(), how.mode, follow);
+    let ask = |folder: &Arc<HostNode>, path: &CStr, follow: Follow| match how.flags & (O_CREAT | __O_TMPFILE) {
+        0 => folder.open(path, how.for_host(), 0, follow),
+        _ => how.new_mode(task).open(folder, path, how.for_host(), follow),
+    };
     let finish = |file: Arc<File>| {
         file.object_as::<HostFile>().map_or(Ok(()), |host| host.finish_opening(task, how.flags)).map(|()| file)
     };
@@ -117,7 +123,7 @@ fn attempt(task: &Task, path: PathAt, how: How) -> Result<Arc<File>> {
         Found::Answer(node) => finish(open_host(node, how)),
         Found::Node(node) => open_node(task, node, how).and_then(finish),
         Found::Missing { folder: Node::Tmp(folder), name } if how.has(O_CREAT) => {
-            match folder.create(task, &name, Fresh::File, how.mode) {
+            match folder.create(task, &name, Fresh::File, how.new_mode(task).masked()) {
                 Ok(inode) => Ok(tmpfs::open(inode, how.status())),
                 Err(Errno::EEXIST) => open_node(task, Node::Tmp(folder.lookup(task, &name)?), how),
                 Err(error) => Err(error),
@@ -146,9 +152,15 @@ fn open_node(task: &Task, node: Node, how: How) -> Result<Arc<File>> {
         _ => {}
     }
     match &node {
-        Node::Host(node) => return Ok(open_host(node.reopen(how.for_host() & !O_CREAT, how.mode)?, how)),
+        Node::Host(node) => {
+            let mode = if how.has(__O_TMPFILE) { how.new_mode(task).within(node) } else { 0 };
+            return Ok(open_host(node.reopen(how.for_host() & !O_CREAT, mode)?, how));
+        }
         Node::Tmp(folder) if how.has(__O_TMPFILE) => {
-            return Ok(tmpfs::open(folder.create_unnamed(task, how.mode, !how.has(O_EXCL))?, status));
+            return Ok(tmpfs::open(
+                folder.create_unnamed(task, how.new_mode(task).masked(), !how.has(O_EXCL))?,
+                status,
+            ));
         }
         Node::Fixed(_) if how.has(__O_TMPFILE) => return Err(Errno::EROFS),
         _ => node.check_access(task, how.rights())?,

@@ -1,11 +1,13 @@
 //! Files that are the host's: those in shares, and those that the first program inherits.
 
+mod creation;
 mod file;
 mod node;
 mod stream;
 mod terminal;
 mod whole;
 
+pub(super) use creation::{NewMode, attribute_changed};
 pub(super) use file::{HostFile, inherit, note_fifo};
 pub(super) use node::{Follow, HostNode};
 pub use stream::host_ready;

@@ -32,6 +32,11 @@ pub fn is_direct() -> bool {
     DIRECT.load(Relaxed)
 }
 
+/// What is learnt about the host's folders is trusted until this changes.
+pub fn period() -> u64 {
+    read_clock(CLOCK_MONOTONIC_COARSE).as_nanos() as u64 >> PROOF_SPAN
+}
+
 /// A link may have appeared in a share.
 pub fn links_changed() {
     LINK_CHANGES.fetch_add(1, Relaxed);
@@ -92,8 +97,7 @@ pub fn ask_last<T>(
 /// Whether the longest part of `path` that exists, short of its last name, is a folder in a share.
 fn ends_in_share(folder: &HostNode, path: &[u8]) -> bool {
     let Some(slash) = path.iter().rposition(|&byte| byte == b'/') else { return true };
-    let period = read_clock(CLOCK_MONOTONIC_COARSE).as_nanos() as u64 >> PROOF_SPAN;
-    let hash = HASHER.hash_one((folder.identity().ok(), &path[..slash], period, LINK_CHANGES.load(Relaxed)));
+    let hash = HASHER.hash_one((folder.identity().ok(), &path[..slash], period(), LINK_CHANGES.load(Relaxed)));
     let proof = &PROVEN[hash as usize % PROVEN.len()];
     if proof.load(Relaxed) == hash {
         return true;
