@@ -150,3 +150,14 @@ fn another_namespaces_proc_is_refused() {
     }
     says_once(&site.shell("unshare -Urpf $holm run true").expect_code(125), "another pid namespace");
 }
+
+#[test]
+fn a_shells_look_at_its_input_is_not_blamed_for_a_failure() {
+    let site = Site::any();
+    let (_peer, socket) = std::os::unix::net::UnixStream::pair().unwrap();
+    for input in [std::process::Stdio::null(), std::os::fd::OwnedFd::from(socket).into()] {
+        let mut command = site.holm(&["bash", "-c", "nosuch"]);
+        let stderr = String::from_utf8(command.stdin(input).output().unwrap().stderr).unwrap();
+        assert!(stderr.contains("nosuch") && !stderr.contains("getpeername") && !stderr.contains("socket"), "{stderr}");
+    }
+}

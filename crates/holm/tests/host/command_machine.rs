@@ -42,3 +42,19 @@ fn enclaves_are_in_different_namespaces() {
     let namespace = || site.run(&["readlink", "/proc/self/ns/ipc"]).expect_code(0).stdout;
     assert_ne!(namespace(), namespace());
 }
+
+#[test]
+fn the_list_of_users_has_the_usual_mode_and_cannot_be_written() {
+    everywhere(|site| {
+        let script = "stat -c %a /etc/passwd; ! test -w /etc/passwd && ! (: >> /etc/passwd)";
+        assert_eq!(site.run(&["sh", "-c", script]).expect_code(0).stdout, "644\n");
+    });
+}
+
+#[test]
+fn nobody_has_privileges_in_the_private_tmp() {
+    everywhere(|site| {
+        let script = "cd /tmp && touch f && chown $(id -u) f && ! chown 7 f && ! chgrp 7 f && chmod 0 f && ! cat f";
+        site.run(&["sh", "-c", script]).expect_code(0);
+    });
+}

@@ -55,6 +55,10 @@ impl Contents for Completed {
         Ok(self.0.clone())
     }
 
+    fn permissions(&self) -> u32 {
+        0o644
+    }
+
     fn size(&self, _: &Task) -> u64 {
         self.0.len() as u64
     }

@@ -43,6 +43,10 @@ pub trait Contents: Send + Sync {
         false
     }
 
+    fn permissions(&self) -> u32 {
+        if self.writable() { 0o644 } else { 0o444 }
+    }
+
     /// Takes what one `write` wrote, up to a page.
     fn write(&self, _task: &Task, _bytes: &[u8]) -> Result<()> {
         Err(Errno::EINVAL)
@@ -84,7 +88,7 @@ impl Node {
     fn mode(&self) -> u32 {
         match self {
             Self::Folder(_) => S_IFDIR | 0o555,
-            Self::File(contents) => S_IFREG | if contents.writable() { 0o644 } else { 0o444 },
+            Self::File(contents) => S_IFREG | contents.permissions(),
             Self::Link(_) => S_IFLNK | 0o777,
             Self::Jump(_, permissions) => S_IFLNK | permissions,
         }

@@ -155,6 +155,9 @@ impl Node {
             Self::Host(node) => node.fd.access(c"", wanted, AT_EMPTY_PATH),
             Self::Tmp(inode) => inode.rights().check(task, wanted),
             Self::Fixed(_) if wanted & W_OK != 0 && self.kind()? == S_IFDIR => Err(Errno::EROFS),
+            Self::Generated(node) if wanted & W_OK != 0 && matches!(node.mount.get().mount, Mount::Etc(_)) => {
+                Err(Errno::EROFS)
+            }
             Self::Generated(_) if wanted & W_OK != 0 && self.stat(task)?.stx_mode & 0o200 == 0 => Err(Errno::EACCES),
             _ => Rights::of(&self.stat(task)?).check(task, wanted),
         }

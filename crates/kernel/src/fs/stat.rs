@@ -123,18 +123,16 @@ impl Rights {
     }
 
     pub fn is_owner(self, who: &Credentials) -> bool {
-        who.uid == 0 || who.uid == self.uid
+        who.uid == self.uid
     }
 
-    /// `wanted` holds `R_OK`, `W_OK` and `X_OK`.
+    /// `wanted` holds `R_OK`, `W_OK` and `X_OK`. Root has no capabilities, so it is a user like any other.
     pub fn check(self, task: &Task, wanted: u32) -> Result<()> {
         if self.mode & self.mode >> 3 & self.mode >> 6 & wanted == wanted {
             return Ok(());
         }
         let who = task.process.credentials();
         let granted = match who.uid {
-            0 if self.mode & S_IFMT == S_IFDIR || self.mode & 0o111 != 0 => R_OK | W_OK | X_OK,
-            0 => R_OK | W_OK,
             uid if uid == self.uid => self.mode >> 6,
             _ if in_group(&who, self.gid) => self.mode >> 3,
             _ => self.mode,

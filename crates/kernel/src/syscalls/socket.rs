@@ -136,6 +136,11 @@ fn fill(to: UserPtr<u8>, room: UserPtr<i32>, value: &[u8]) -> Result<i32> {
 
 /// Neither end of a pair has a name, so this is `getpeername` too.
 pub fn getsockname(task: &mut Task, fd: Fd, to: UserPtr<u8>, room: UserPtr<i32>) -> Result<()> {
+    // Shells ask this of their standard input and go on whatever the answer, so it is not worth a hint.
+    let file = task.files.get_open(fd)?;
+    if file.object_as::<Socket>().is_none() && file.kind()? == S_IFSOCK {
+        return Err(Errno::EOPNOTSUPP);
+    }
     let family = (AF_UNIX as u16).to_ne_bytes();
     with_socket(task, fd, 0, |_, _| fill(to, room, &family).and_then(|_| room.write(&(family.len() as i32))))
 }

@@ -24,16 +24,16 @@ impl Inode {
         let who = task.process.credentials();
         let state = &mut *self.state.lock();
         let (now, rights) = (stat::now(), state.rights);
-        let (is_root, is_owner) = (who.uid == 0, rights.is_owner(&who));
+        let is_owner = rights.is_owner(&who);
         match change {
             Change::Mode(mode) => {
                 permit(is_owner)?;
-                let barred = if is_root || in_group(&who, rights.gid) { 0 } else { S_ISGID };
+                let barred = if in_group(&who, rights.gid) { 0 } else { S_ISGID };
                 state.rights.mode = self.kind() | mode & !barred;
             }
             Change::Owner { uid, gid } => {
-                permit(is_root || uid == SAME_ID || is_owner && uid == rights.uid)?;
-                permit(is_root || gid == SAME_ID || is_owner && (gid == rights.gid || in_group(&who, gid)))?;
+                permit(uid == SAME_ID || is_owner && uid == rights.uid)?;
+                permit(gid == SAME_ID || is_owner && (gid == rights.gid || in_group(&who, gid)))?;
                 state.rights.uid = if uid == SAME_ID { rights.uid } else { uid };
                 state.rights.gid = if gid == SAME_ID { rights.gid } else { gid };
                 if !self.is_folder() {
