@@ -224,10 +224,15 @@ impl HostFd {
 
     #[inline]
     pub fn stat_at(&self, path: &CStr, flags: u32, mask: u32) -> Result<linux::statx> {
-        let mut stat: linux::statx = zeroed();
-        let args = [text(path), flags as usize, mask as usize, &raw mut stat as usize];
+        let mut stat = zeroed();
+        self.stat_into(path, flags, mask, &mut stat).map(|()| stat)
+    }
+
+    #[inline]
+    pub fn stat_into(&self, path: &CStr, flags: u32, mask: u32, stat: &mut linux::statx) -> Result<()> {
+        let args = [text(path), flags as usize, mask as usize, ptr::from_mut(stat) as usize];
         // SAFETY: the call reads the path and writes one `statx`.
-        unsafe { self.call(HostCall::Stat, args) }.map(|_| stat)
+        unsafe { self.call(HostCall::Stat, args) }.map(drop)
     }
 
     pub fn access(&self, path: &CStr, mode: u32, flags: u32) -> Result<()> {
@@ -317,6 +322,12 @@ impl HostFd {
     pub fn remove_attribute(&self, name: &CStr) -> Result<()> {
         // SAFETY: the call reads the name.
         unsafe { self.call(HostCall::SetAttribute, [text(name), 0]) }.map(drop)
+    }
+}
+
+impl AsRef<Self> for HostFd {
+    fn as_ref(&self) -> &Self {
+        self
     }
 }
 

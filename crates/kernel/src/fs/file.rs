@@ -27,10 +27,13 @@ pub const WRITABLE: u32 = POLLOUT | POLLWRNORM;
 /// The status flags that `F_SETFL` changes.
 const CHANGEABLE: u32 = O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME;
 
+/// A host descriptor, kept open by whatever owns it.
+pub type HeldFd = Arc<dyn AsRef<HostFd>>;
+
 /// What stands behind a mapping.
 pub enum Mappable {
     Zeros,
-    Host { fd: Arc<HostFd>, device: u64, inode: u64, may_write: bool },
+    Host { fd: HeldFd, device: u64, inode: u64, may_write: bool },
 }
 
 /// One read or write.

@@ -36,7 +36,7 @@ mod waiters;
 mod walk;
 
 pub use descriptors::{Descriptors, Fd};
-pub use file::{Access, File, Mappable, Object, Whence};
+pub use file::{Access, File, HeldFd, Mappable, Object, Whence};
 pub use host::host_ready;
 pub use listing::move_types_last;
 pub use locks::release_process;

@@ -13,12 +13,19 @@ use holm_base::{Errno, Result};
 use linux_raw_sys::general::*;
 
 /// `mask` holds the `STATX_*` fields that are wanted.
-#[inline]
 pub fn stat(task: &Task, path: PathAt, mask: u32) -> Result<Stat> {
-    match walk::find(task, path, Rules::default(), |folder, path, follow| folder.stat_at(path, follow, mask))? {
-        Found::Answer(stat) => Ok(stat),
-        Found::Node(Node::Host(node)) if mask & !STATX_BASIC_STATS != 0 => node.stat_fully(mask),
-        Found::Node(node) => node.stat(task),
+    with_stat(task, path, mask, |stat| *stat)
+}
+
+/// As [`stat`], but only lends the attributes.
+#[inline]
+pub fn with_stat<T>(task: &Task, path: PathAt, mask: u32, then: impl Fn(&Stat) -> T) -> Result<T> {
+    match walk::find(task, path, Rules::default(), |folder, path, follow| {
+        folder.with_stat_at(path, follow, mask, &then)
+    })? {
+        Found::Answer(answer) => Ok(answer),
+        Found::Node(Node::Host(node)) if mask & !STATX_BASIC_STATS != 0 => Ok(then(&node.stat_fully(mask)?)),
+        Found::Node(node) => Ok(then(&node.stat(task)?)),
         Found::Missing { .. } => Err(Errno::ENOENT),
     }
 }

@@ -5,7 +5,7 @@ use super::{
     layout::{LOWEST, Layout, READ_WRITE, size},
 };
 use crate::{
-    fs::{File, Mappable},
+    fs::{File, HeldFd, Mappable},
     task::Task,
 };
 use alloc::{sync::Arc, vec::Vec};
@@ -16,7 +16,7 @@ use core::{
 use holm_base::{
     Errno, Result,
     arch::{HUGE_PAGE, PAGE},
-    host::{file::HostFd, memory::Pages},
+    host::memory::Pages,
     user::Addr,
 };
 use linux_raw_sys::general::*;
@@ -52,7 +52,7 @@ impl MapRequest {
     }
 
     /// The region as it would be at address 0, and the host's file behind it.
-    fn describe(&self) -> Result<(Region, Option<Arc<HostFd>>)> {
+    fn describe(&self) -> Result<(Region, Option<HeldFd>)> {
         static SHARED_ZEROS: AtomicU64 = AtomicU64::new(1);
         let shared = self.has(MAP_SHARED);
         let mut region = Region::anonymous(self.protection, Traits::empty());
@@ -158,7 +158,7 @@ impl Memory {
             layout.map_zeros(&range, Traits::empty(), flags)?;
         } else {
             layout.vacate(&range);
-            let file = fd.as_deref().zip(request.file.as_ref().map(|(_, offset)| *offset));
+            let file = fd.as_deref().map(AsRef::as_ref).zip(request.file.as_ref().map(|(_, offset)| *offset));
             Pages::of(&range).map(request.protection, flags, file)?;
             if region.is_shared() {
                 self.has_shared.store(true, Relaxed);

@@ -12,7 +12,7 @@ const STAT_FLAGS: u32 = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | 
 
 pub fn newfstatat(task: &mut Task, folder: Fd, path: UserPtr<u8>, to: UserPtr<linux::stat>, flags: u32) -> Result<()> {
     let path = PathAt::read(folder, path, only(flags, STAT_FLAGS)?)?;
-    to.write(&to_legacy(&query::stat(task, path, STATX_BASIC_STATS)?))
+    query::with_stat(task, path, STATX_BASIC_STATS, |found| to.write(&to_legacy(found)))?
 }
 
 pub fn stat(task: &mut Task, path: UserPtr<u8>, to: UserPtr<linux::stat>) -> Result<()> {

@@ -167,7 +167,7 @@ impl Object for HostFile {
     fn mapping(&self, may_write: bool) -> Result<Mappable> {
         let (device, inode) = self.node.identity()?;
         match self.node.kind()? {
-            S_IFREG | S_IFBLK => Ok(Mappable::Host { fd: self.node.fd.clone(), device, inode, may_write }),
+            S_IFREG | S_IFBLK => Ok(Mappable::Host { fd: self.node.clone(), device, inode, may_write }),
             _ => Err(Errno::ENODEV),
         }
     }

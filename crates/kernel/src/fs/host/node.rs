@@ -19,6 +19,7 @@ use holm_base::{
     Errno, Result,
     host::file::HostFd,
     sync::{Lock, Once},
+    user::zeroed,
 };
 use linux_raw_sys::general::*;
 
@@ -38,7 +39,7 @@ struct Facts {
 }
 
 pub struct HostNode {
-    pub fd: Arc<HostFd>,
+    pub fd: HostFd,
     pub point: Option<PointId>,
     pub inherited: bool,
     root_alias: Option<u32>,
@@ -53,9 +54,15 @@ fn host_flags(flags: u32) -> u32 {
     flags | O_CLOEXEC | if flags & O_PATH == 0 { O_NONBLOCK | O_NOCTTY } else { 0 }
 }
 
+impl AsRef<HostFd> for HostNode {
+    fn as_ref(&self) -> &HostFd {
+        &self.fd
+    }
+}
+
 impl HostNode {
     fn new(fd: HostFd, root_alias: Option<u32>) -> Self {
-        Self { fd: Arc::new(fd), point: None, inherited: false, root_alias, facts: Once::new(), path: Lock::default() }
+        Self { fd, point: None, inherited: false, root_alias, facts: Once::new(), path: Lock::default() }
     }
 
     pub fn share(share: &Share, point: PointId) -> Arc<Self> {
@@ -69,12 +76,17 @@ impl HostNode {
 
     #[inline]
     fn present(&self, mut stat: Stat) -> Stat {
+        self.show_root(&mut stat);
+        stat
+    }
+
+    #[inline]
+    fn show_root(&self, stat: &mut Stat) {
         for id in [&mut stat.stx_uid, &mut stat.stx_gid] {
             if Some(*id) == self.root_alias {
                 *id = 0;
             }
         }
-        stat
     }
 
     #[inline]
@@ -106,10 +118,18 @@ impl HostNode {
 
     #[inline]
     pub fn stat_at(&self, path: &CStr, follow: Follow, mask: u32) -> Result<Stat> {
+        self.with_stat_at(path, follow, mask, |stat| *stat)
+    }
+
+    /// Lends the attributes to `then`. They are large enough for copies to show in the time of a call.
+    #[inline(always)]
+    pub fn with_stat_at<T>(&self, path: &CStr, follow: Follow, mask: u32, then: impl FnOnce(&Stat) -> T) -> Result<T> {
         let flags = if follow == Follow::Yes { 0 } else { AT_SYMLINK_NOFOLLOW };
-        let stat = self.fd.stat_at(path, flags | AT_NO_AUTOMOUNT, mask | STATX_TYPE)?;
+        let mut stat = zeroed();
+        self.fd.stat_into(path, flags | AT_NO_AUTOMOUNT, mask | STATX_TYPE, &mut stat)?;
         self.check_found(&stat, follow)?;
-        Ok(self.present(stat))
+        self.show_root(&mut stat);
+        Ok(then(&stat))
     }
 
     #[inline]
@@ -125,7 +145,7 @@ impl HostNode {
 
     pub fn access_at(&self, path: &CStr, wanted: u32, follow: Follow) -> Result<()> {
         if wanted == F_OK {
-            return self.stat_at(path, follow, STATX_TYPE).map(drop);
+            return self.with_stat_at(path, follow, STATX_TYPE, |_| ());
         }
         match self.fd.access(path, wanted, if follow == Follow::No { AT_SYMLINK_NOFOLLOW } else { 0 }) {
             Err(Errno::ENOENT) if follow == Follow::Probe => self.stat_at(path, follow, 0).and(Err(Errno::ENOENT)),
@@ -133,7 +153,7 @@ impl HostNode {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, path: &CStr, flags: u32, mode: u32, follow: Follow) -> Result<Arc<Self>> {
         let flags = if follow == Follow::Yes { flags } else { flags | O_NOFOLLOW };
         let mut node = match self.fd.open(path, host_flags(flags), mode) {

@@ -65,18 +65,19 @@ pub fn ask_whole<T>(
     ask: impl Fn(&Arc<HostNode>, &CStr, Follow) -> Result<T>,
 ) -> Option<Result<T>> {
     let direct = is_direct();
-    let first = match (follow, direct) {
+    let mut how = match (follow, direct) {
         (false, _) => Follow::No,
         (true, true) => Follow::Probe,
         (true, false) => Follow::Yes,
     };
-    let answer = match ask(folder, path, first) {
-        Err(Errno::ELOOP) if first == Follow::Probe => match ask(folder, path, Follow::Yes) {
-            Err(Errno::ENOENT) => return None,
-            answer => answer,
-        },
-        Err(Errno::ENOENT) if direct && !ends_in_share(folder, path.to_bytes()) => return None,
-        answer => answer,
+    let answer = loop {
+        match ask(folder, path, how) {
+            Err(Errno::ELOOP) if how == Follow::Probe => how = Follow::Yes,
+            Err(Errno::ENOENT) if direct && (how == Follow::Yes || !ends_in_share(folder, path.to_bytes())) => {
+                return None;
+            }
+            answer => break answer,
+        }
     };
     (!matches!(answer, Err(Errno::EXDEV | Errno::EROFS))).then_some(answer)
 }
