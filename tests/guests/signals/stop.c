@@ -14,7 +14,22 @@ static void stop(pid_t child, int number) {
     EQ(waitpid(child, &status, WUNTRACED | WNOHANG), 0);
 }
 
+// The parent hears of a child's latest change, however soon that follows its being continued.
+static void keeps_changes_in_order(void) {
+    for (int round = 0; round < 50; round++) {
+        int status;
+        pid_t child = CHILD(raise(SIGSTOP); raise(SIGSTOP));
+        for (int stop = 0; stop < 2; stop++) {
+            EQ(waitpid(child, &status, WUNTRACED), child);
+            CHECK(WIFSTOPPED(status));
+            OK(kill(child, SIGCONT));
+        }
+        EQ(end_of(child), 0);
+    }
+}
+
 int main(void) {
+    keeps_changes_in_order();
     progress = map_shared(PAGE);
     OK(pipe(ends));
     // In a group of its own under a live parent, so that the group is not orphaned and SIGTSTP works.

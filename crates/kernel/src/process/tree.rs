@@ -128,7 +128,10 @@ pub fn report(child: &Process, change: Change) {
         return;
     }
     let parent = tree.get_mut(&child.parent_id()).map(|node| {
-        node.changes.insert(child.id, change);
+        // News of a stop or a continuation may come late, and must not hide the end.
+        if !matches!(node.changes.get(&child.id), Some(Change::Ended(_))) {
+            node.changes.insert(child.id, change);
+        }
         (node.process.clone(), node.process.signals.action(Signal::CHLD))
     });
     let signal = if ended { child.settings.lock().exit_signal } else { Some(Signal::CHLD) };

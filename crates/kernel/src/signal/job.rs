@@ -59,9 +59,10 @@ pub fn resume(process: &Process) {
     job.resumes.fetch_add(1, SeqCst);
     if job.stopped.swap(false, SeqCst) {
         state.unreported = None;
+        // Under the lock, so that the parent hears of this before the next stop.
+        process::report(process, Change::Continued);
         drop(state);
         process.threads().iter().for_each(|thread| thread.interrupt());
-        process::report(process, Change::Continued);
     }
 }
 
@@ -72,7 +73,6 @@ pub fn hold(task: &Task) {
     task.wait_deaf(|| {
         let mut state = job.state.lock();
         let report = (state.parked >= process.thread_count()).then(|| state.unreported.take()).flatten();
-        drop(state);
         report.inspect(|&signal| process::report(process, Change::Stopped(signal)));
         !process.signals.is_stopped()
     });
