@@ -28,7 +28,8 @@ pub struct Point {
     pub path: Vec<u8>,
     name_at: usize,
     pub parent: PointId,
-    children: Vec<PointId>,
+    /// Each with the [`key`] of its name.
+    children: Vec<(u64, PointId)>,
     pub mount: Mount,
     /// Made at first use, to keep the start short.
     node: Once<Node>,
@@ -59,6 +60,12 @@ pub const PIPES: stat::Device = (0, FIRST_MINOR - 1);
 pub const ANONYMOUS: stat::Device = (0, FIRST_MINOR - 2);
 pub const MEMORY_FILES: stat::Device = (0, FIRST_MINOR - 3);
 
+/// A name's first eight bytes. No name holds a NUL, so a shorter name shares its key with no other.
+#[inline]
+fn key(name: &[u8]) -> u64 {
+    name.iter().take(8).fold(0, |key, &byte| key << 8 | u64::from(byte))
+}
+
 impl PointId {
     pub const ROOT: Self = Self(0);
 
@@ -72,12 +79,14 @@ impl PointId {
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
-        self.get().children.iter().copied()
+        self.get().children.iter().map(|&(_, child)| child)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn child(self, name: &[u8]) -> Option<Self> {
-        let child = self.children().find(|child| child.get().name() == name)?;
+        let wanted = key(name);
+        let is_it = |&&(key, child): &&(u64, Self)| key == wanted && (name.len() < 8 || child.get().name() == name);
+        let &(_, child) = self.get().children.iter().find(is_it)?;
         (!matches!(child.get().mount, Mount::Etc(_)) || child.node().is_some()).then_some(child)
     }
 
@@ -163,22 +172,27 @@ impl Builder {
     fn reach(&mut self, path: &[u8]) -> PointId {
         path::steps(path).fold(PointId::ROOT, |parent, name| {
             let above = &self.0[parent.0 as usize];
-            above.children.iter().copied().find(|child| self.0[child.0 as usize].name() == name).unwrap_or_else(|| {
-                let id = PointId(self.0.len() as u32);
-                let above = &mut self.0[parent.0 as usize];
-                above.children.push(id);
-                let path = path::join(&above.path, name);
-                let name_at = path.len() - name.len();
-                self.0.push(Point {
-                    path,
-                    name_at,
-                    parent,
-                    children: vec![],
-                    mount: Mount::Nothing,
-                    node: Once::new(),
-                });
-                id
-            })
+            above
+                .children
+                .iter()
+                .map(|&(_, child)| child)
+                .find(|child| self.0[child.0 as usize].name() == name)
+                .unwrap_or_else(|| {
+                    let id = PointId(self.0.len() as u32);
+                    let above = &mut self.0[parent.0 as usize];
+                    above.children.push((key(name), id));
+                    let path = path::join(&above.path, name);
+                    let name_at = path.len() - name.len();
+                    self.0.push(Point {
+                        path,
+                        name_at,
+                        parent,
+                        children: vec![],
+                        mount: Mount::Nothing,
+                        node: Once::new(),
+                    });
+                    id
+                })
         })
     }
 

@@ -157,6 +157,7 @@ impl Walk<'_> {
         }
     }
 
+    #[inline]
     fn restart_at(&mut self, node: Cow<'static, Node>) {
         (self.at, self.hopeful) = (node, true);
         self.trail.clear();

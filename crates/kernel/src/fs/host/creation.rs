@@ -99,6 +99,7 @@ impl NewMode {
     }
 
     /// Opens with `O_CREAT` or `O_TMPFILE`.
+    #[inline(never)]
     pub fn open(self, folder: &HostNode, path: &CStr, flags: u32, follow: Follow) -> Result<Arc<HostNode>> {
         if flags & O_CREAT == 0 {
             return folder.open(path, flags, self.settle(folder, path.to_bytes(), || true), follow);
