@@ -171,9 +171,9 @@ fn a_background_job_of_a_shell_inside_is_kept_from_the_terminal() {
         session.expect("fg\n", "echo got=$x'\r\n");
         session.expect("word\n", "got=word");
         session.expect("(trap '' TTIN; exec cat) & wait\n", "Input/output error");
-        session.expect("stty tostop &\n", "Stopped");
+        session.expect("stty -echoe &\n", "Stopped");
         session.expect("fg; echo status=$?\n", "status=0");
-        session.expect("/bin/echo late=$((6*7)) &\n", "Stopped");
+        session.expect("stty tostop; /bin/echo late=$((6*7)) &\n", "Stopped");
         session.expect("fg\n", "late=42");
         // `timeout` makes a group of its own, which is in the background unless it is the whole job.
         session.expect("sh -c 'timeout 0.2 cat; echo status=$?'\n", "status=124");
