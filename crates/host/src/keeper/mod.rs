@@ -93,8 +93,6 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         self.line.hang_up();
         self.resume();
-        // Its own exit has less to do, and this takes no longer than the enclave's.
-        crate::image::shed_own_pages();
         sys::reap(self.pid);
     }
 }

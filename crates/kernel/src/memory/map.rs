@@ -111,6 +111,8 @@ impl Layout {
             start
         } else if request.has(MAP_DENYWRITE) && request.file.is_some() {
             self.place_library(request.len)?
+        } else if request.has(MAP_STACK) {
+            self.find_room(request.len, PAGE)?
         } else {
             self.place_anywhere(request.len)?
         })
