@@ -50,6 +50,32 @@ pub fn suffer(signal: c_int) {
     change_mask(libc::SIG_SETMASK, before);
 }
 
+/// Stops until continued, unless `is_needed`. A stop discards an earlier `SIGCONT`, so that is asked only once the stop
+/// is pending. `SIGSTOP` cannot be held pending by a mask, so a child sends it while this process waits in `vfork`.
+pub fn stop_unless(signal: c_int, is_needed: impl Fn() -> bool) {
+    let this = rustix::process::getpid().as_raw_nonzero().get();
+    restore_default(signal);
+    let child = crate::sys::vfork(libc::CLONE_FILES, || {
+        let mut about_input = [0; 32];
+        (about_input[0], about_input[2]) = (libc::SIGCONT, libc::SI_SIGIO);
+        // SAFETY: the second call reads a whole `siginfo`, and the first touches no memory.
+        unsafe {
+            libc::kill(this, signal);
+            if is_needed() {
+                libc::syscall(libc::SYS_rt_sigqueueinfo, this, libc::SIGCONT, &about_input);
+            }
+        }
+    });
+    let before = change_mask(libc::SIG_UNBLOCK, bit(signal));
+    change_mask(libc::SIG_SETMASK, before);
+    _ = child.map(crate::sys::reap);
+}
+
+/// Whether a `SIGCONT` with this code comes from [`stop_unless`] or [`continue_on_input`].
+pub fn is_about_input(code: c_int) -> bool {
+    code == libc::SI_SIGIO || (1..libc::SI_KERNEL).contains(&code)
+}
+
 /// Has input on the socket send this process a `SIGCONT`, whose code is then one of `POLL_*`.
 pub fn continue_on_input(socket: impl AsFd, on: bool) {
     let fd = socket.as_fd().as_raw_fd();

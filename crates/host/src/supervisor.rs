@@ -159,9 +159,8 @@ impl Supervisor<'_> {
         let has_request =
             || rustix::event::poll(&mut [PollFd::new(requests, PollFlags::IN)], Some(&Timespec::default())) != Ok(0);
         // Stopping would discard a SIGCONT that has come in the meantime.
-        let is_needed = self.connected && has_request() || signals::is_pending(libc::SIGCONT);
-        if !is_needed {
-            signals::suffer(signal);
+        if !signals::is_pending(libc::SIGCONT) {
+            signals::stop_unless(signal, || self.connected && has_request());
             // In an orphaned process group Linux discards the terminal's stop signals, and nobody would send SIGCONT.
             if !signals::is_pending(libc::SIGCONT) {
                 _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::CONT);
@@ -183,7 +182,7 @@ impl Supervisor<'_> {
         let Some(info) = self.signals.next() else { return Continue(None) };
         let signal = info.ssi_signo as i32;
         let to_group = match signal {
-            libc::SIGCONT if (1..libc::SI_KERNEL).contains(&info.ssi_code) => return Continue(None),
+            libc::SIGCONT if signals::is_about_input(info.ssi_code) => return Continue(None),
             libc::SIGCONT => {
                 self.stopped = None;
                 self.keeper.resume();

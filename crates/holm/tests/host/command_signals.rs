@@ -182,3 +182,12 @@ fn a_background_job_of_a_shell_inside_is_kept_from_the_terminal() {
         session.expect("word\n", "got=word");
     });
 }
+
+#[test]
+fn the_callers_clock_sees_the_programs_cpu_time() {
+    everywhere(|site| {
+        let script = "TIMEFORMAT=%2U; time $holm run awk 'BEGIN { for (i = 0; i < 1e7; i++) sum += i }'";
+        let outcome = crate::support::run(site.command("bash").args(["-c", script])).expect_code(0);
+        assert!(outcome.stderr.trim().parse::<f64>().unwrap() >= 0.02, "{}", outcome.stderr);
+    });
+}

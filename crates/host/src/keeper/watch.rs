@@ -71,8 +71,8 @@ fn signal_spaces(signal: Signal, mode: Mode) {
 fn end_spaces(mode: Mode) {
     loop {
         signal_spaces(Signal::KILL, mode);
-        // The end of a pid namespace's first process waits for the rest, and the two can overlap.
-        if mode == Mode::Direct || process::wait(WaitOptions::empty()).is_err_and(|error| error == Errno::CHILD) {
+        // A pid namespace would end them by itself, but only a wait adds their CPU time to the job's.
+        if process::wait(WaitOptions::empty()).is_err_and(|error| error == Errno::CHILD) {
             return;
         }
         while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
