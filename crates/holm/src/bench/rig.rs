@@ -81,8 +81,8 @@ impl Rig {
                 printed.trim().parse().map_err(|_| Error::Failed(format!("to print a time: {printed}")))
             }
             Method::Program => mean_time(1, || finish(side, workload().arg(row.name).output())),
-            Method::Start if side == Side::Linux => self.time_bubblewrap(),
-            Method::Start => {
+            Method::Start(options) if side == Side::Linux => self.time_bubblewrap(options),
+            Method::Start(_) => {
                 let mut command = self.command(side, &self.holm, Path::new(TRUE));
                 mean_time(STARTS_IN_A_SAMPLE, || finish(side, command.output()))
             }
@@ -109,13 +109,13 @@ impl Rig {
         command
     }
 
-    fn time_bubblewrap(&self) -> Result<f64, Error> {
+    fn time_bubblewrap(&self, options: &[&str]) -> Result<f64, Error> {
         // A search of the PATH at each start would count against it.
         let path = env::var_os("PATH").unwrap_or_default();
         let found = env::split_paths(&path).map(|folder| folder.join("bwrap")).find(|file| file.is_file());
         let bwrap = found.ok_or_else(|| Error::Unavailable("bwrap is not installed".into()))?;
         let mut command = self.command(Side::Linux, &self.holm, &bwrap);
-        command.args(["--unshare-all", "--ro-bind", "/", "/", TRUE]);
+        command.args(["--unshare-all", "--ro-bind", "/", "/"]).args(options).arg(TRUE);
         let time = mean_time(STARTS_IN_A_SAMPLE, || finish(Side::Linux, command.output()));
         time.map_err(|error| Error::Unavailable(format!("bwrap does not work here: {error}")))
     }

@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+/// An enclave has these to itself.
+const LIKE_AN_ENCLAVE: &[&str] = &["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"];
+
 pub struct Row {
     /// On the command line and in JSON. For an operation or a program, also the workload's name.
     pub name: &'static str,
@@ -16,8 +19,8 @@ pub enum Method {
     Operation,
     /// The workload is timed from outside, the enclave's start and end included.
     Program,
-    /// `true` is timed in an enclave and in bubblewrap's sandbox.
-    Start,
+    /// `true` is timed in an enclave and in bubblewrap's sandbox, which gets these further options.
+    Start(&'static [&'static str]),
     Memory,
     IdleCpu,
 }
@@ -82,7 +85,8 @@ pub static ROWS: &[Row] = &[
     operation("open", "open and close a host file", 0.6),
     operation("fork", "fork and wait", 0.5),
     operation("spawn", "spawn and wait", 0.5),
-    timed("start", "run true (Linux: in bwrap)", Method::Start, 1.0 / 0.75),
+    timed("start", "run true (Linux: in bwrap)", Method::Start(LIKE_AN_ENCLAVE), 1.0 / 0.75),
+    timed("start-bare", "the same, bwrap hiding nothing", Method::Start(&[]), 1.0 / 0.75),
     Row { name: "memory", work: "resident memory", method: Method::Memory, goal: Goal::AddsAtMost(5.0 * MIB) },
     Row { name: "idle", work: "CPU time in an idle second", method: Method::IdleCpu, goal: Goal::AddsAtMost(0.0) },
 ];
