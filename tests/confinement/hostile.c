@@ -5,6 +5,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -84,13 +85,16 @@ static long make_call(void) {
 static void transfer(int fd, void *buffer, size_t length) {
     for (char *next = buffer, *end = next + length; next < end;) {
         ssize_t done = fd == 0 ? read(fd, next, end - next) : write(fd, next, end - next);
-        if (done <= 0) _exit(0);
-        next += done;
+        if (done < 0 && errno == EAGAIN) usleep(20);
+        else if (done <= 0) _exit(0);
+        else next += done;
     }
 }
 
 int main(void) {
     find_gate();
+    // Waking from a blocked read may take a request of the kernel's own, whose reply a test would take for its own.
+    fcntl(0, F_SETFL, O_NONBLOCK);
     for (long result = (long)call.arena;; result = make_call()) {
         transfer(1, &result, sizeof result);
         transfer(1, call.arena, sizeof call.arena);

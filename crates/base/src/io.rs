@@ -91,10 +91,15 @@ impl<const WRITABLE: bool> Buffers<'_, WRITABLE> {
             room -= len;
             Piece { len, ..*piece }
         };
-        let moved = match self.rest.is_empty() {
-            true => call(&[clip(&self.piece)]),
-            false => call(&[self.piece].iter().chain(self.rest.iter().rev()).map(clip).collect::<Vec<_>>()),
-        }?;
+        let (one, many);
+        let pieces: &[Piece] = if self.rest.is_empty() {
+            one = [clip(&self.piece)];
+            &one
+        } else {
+            many = [self.piece].iter().chain(self.rest.iter().rev()).map(clip).collect::<Vec<_>>();
+            &many
+        };
+        let moved = call(pieces)?;
         self.skip(moved);
         Ok(moved)
     }

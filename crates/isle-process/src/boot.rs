@@ -60,6 +60,7 @@ pub unsafe extern "C" fn boot(stack: *const usize, image: &'static FileHeader64<
         let slots = reserve_slots(record.machine.cpus.len())
             .unwrap_or_else(|error| fail(format_args!("the host refused memory ({error:?}); see `ulimit -v`")));
         let vdso = auxiliary(stack, auxvec::AT_SYSINFO_EHDR);
+        let id = syscall(__NR_getpid, []) as u32;
         let isle = ISLE.call_once(|| ProcessIsle {
             text: segments.last(elf::PT_LOAD, elf::PF_X).0,
             // The host puts the program's name at the very top.
@@ -71,14 +72,13 @@ pub unsafe extern "C" fn boot(stack: *const usize, image: &'static FileHeader64<
             cpus: carrier::cpu_mask(&record.machine.cpus),
             forwarded: record.jail.forwarded,
             clock: Clock::new(vdso),
-            watcher: Watcher::new(),
+            watcher: Watcher::new(id),
         });
         // The host maps downwards from near its stack, and the vDSO's data lies just under its code.
         let lowest = [base, slots, kernel_memory, vdso.wrapping_sub(SLOT)].into_iter().min().unwrap_or(0);
         holm_base::isle::install(isle, Addr(lowest - SLOT).align_down(SLOT));
 
         let (first, carrier) = space::create();
-        let id = syscall(__NR_getpid, []) as u32;
         carrier.adopt(id);
         carrier.space().set_process_id(id);
         carrier.occupy(&FIRST_CPU);

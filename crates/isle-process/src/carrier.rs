@@ -177,6 +177,8 @@ impl Carrier {
         // SAFETY: `spawn` passes a carrier, which outlives its thread.
         let this = unsafe { &*(this as *const Self) };
         this.settle();
+        // It may have swallowed the kick that asks for the watcher.
+        isle().watcher.start(this);
         // SAFETY: `wait` has made this thread the core that the fiber expects.
         unsafe { holm_base::arch::resume(this.wait()) }
     }

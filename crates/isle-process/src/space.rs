@@ -130,6 +130,11 @@ impl HostSpace {
         carrier
     }
 
+    /// Makes one of the space's threads run the handler for kicks.
+    pub fn interrupt(&self) {
+        self.carriers.lock()[0].interrupt();
+    }
+
     /// Makes the thread that `acquire` has asked for, if any. It may run in a signal handler, so it takes no lock.
     pub fn serve_request(&self, maker: &Carrier) {
         // SAFETY: `acquire` keeps the carrier alive.

@@ -56,9 +56,10 @@ extern "C" fn handle(signal: u32, cause: &Cause, state: &mut Interrupted) {
             let Some(carrier) = Carrier::signalled() else { return };
             if cause.code == SI_TIMER {
                 carrier.timer_fired();
+            } else {
+                isle().watcher.start(carrier);
             }
             carrier.space().serve_request(carrier);
-            isle().watcher.start(carrier);
             // A parked carrier's GS names a core that has gone on without it.
             if carrier.is_active() {
                 Cpu::current().note_kick();

@@ -1,24 +1,22 @@
 //! The host thread that waits for the world outside, so that no core has to. It lives in the first space.
+//!
+//! It is made only when it is first needed: every call on a descriptor is slower once two host threads share the table.
 
 use crate::{arch, call, carrier::Carrier, fail, isle, supervisor};
 use alloc::{boxed::Box, collections::BTreeMap, sync::Arc, vec::Vec};
+use core::ptr;
 use core::sync::atomic::{
     AtomicPtr, AtomicU64,
     Ordering::{Acquire, Release},
 };
-use core::{ptr, time::Duration};
-use holm_abi::{calls::HostCall, fd};
+use holm_abi::{KICK_SIGNAL, calls::HostCall, fd};
 use holm_base::{
     cpu::Cpu,
     space::{Space, SpaceId},
     sync::{Lock, spin_until},
-    time::Instant,
 };
 use holm_kernel::UPCALLS;
 use linux_raw_sys::general::*;
-
-/// The longest that a signal from outside waits at the start.
-const DELAY: Duration = Duration::from_millis(2);
 
 static CPU: Cpu = Cpu::new(None);
 
@@ -32,8 +30,14 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// Must come before the filter.
-    pub fn new() -> Self {
+    /// Has the first event kick this process. It must come before the filter.
+    pub fn new(process_id: u32) -> Self {
+        for (command, value) in [(F_SETOWN, process_id), (F_SETSIG, KICK_SIGNAL), (F_SETFL, FASYNC)] {
+            // SAFETY: no memory is involved.
+            if unsafe { arch::syscall(__NR_fcntl, [fd::EVENTS as usize, command as usize, value as usize]) } != 0 {
+                fail(format_args!("the host refused to signal events"));
+            }
+        }
         // SAFETY: no memory is involved.
         let bell = unsafe { arch::syscall(__NR_eventfd2, [0, O_NONBLOCK as usize]) } as i32;
         if bell < 0 {
@@ -42,13 +46,17 @@ impl Watcher {
         Self { bell, watched: Lock::default(), phase: AtomicU64::new(0), unstarted: AtomicPtr::default() }
     }
 
-    /// Has the thread made a moment from now, which spares a short program the cost. Call it in the first space.
+    /// Lets the thread be made from now on. Call it in the first space, and only once the filter is installed.
     pub fn prepare(&self, first: SpaceId) {
         // SAFETY: `start` makes the thread in that space.
         unsafe { Space::adopt_first(first, &CPU) };
         let maker = Carrier::current();
         self.unstarted.store(Box::into_raw(Box::new(Carrier::new(maker.space().clone(), 0))), Release);
-        maker.set_timer(Instant::now() + DELAY);
+        let (mut events, at_once) = (pollfd { fd: fd::EVENTS, events: POLLIN as i16, revents: 0 }, [0u64; 2]);
+        // SAFETY: the call reads the timeout, and reads and writes the entry.
+        if unsafe { call(HostCall::Poll, [&raw mut events as usize, 1, &raw const at_once as usize]) } != 0 {
+            self.start(maker);
+        }
     }
 
     /// Makes the thread, if it is still to be made and `maker` is in its space. It may run in a signal handler.
@@ -59,6 +67,7 @@ impl Watcher {
             // SAFETY: this is the only thread to use `CPU`.
             unsafe { carrier.occupy(&CPU) };
             carrier.settle();
+            carrier.bind(None);
             isle().watcher.run()
         }
         // SAFETY: the carrier is never freed.
@@ -69,7 +78,10 @@ impl Watcher {
     }
 
     pub fn watch(&self, fd: i32, events: u32) {
-        self.start(Carrier::current());
+        // SAFETY: the carrier is never freed.
+        if let Some(unstarted) = unsafe { self.unstarted.load(Acquire).as_ref() }.filter(|_| events != 0) {
+            unstarted.space().interrupt();
+        }
         let mut watched = self.watched.lock();
         let before = if events == 0 { watched.remove(&fd) } else { watched.insert(fd, events) };
         let phase = self.phase.load(Acquire);
@@ -90,6 +102,8 @@ impl Watcher {
 
     fn run(&self) -> ! {
         let entry = |(&fd, &events): (&i32, &u32)| pollfd { fd, events: events as i16, revents: 0 };
+        // SAFETY: no memory is involved.
+        unsafe { call(HostCall::Control, [fd::EVENTS as usize, F_SETFL as usize, 0]) };
         let mut set = Vec::new();
         loop {
             set.clear();

@@ -98,15 +98,19 @@ impl HostFd {
     #[inline]
     pub fn read(&self, sink: &mut Sink, offset: Option<u64>, flags: u32) -> Result<usize> {
         // SAFETY: each piece is a start and a length, of memory that the sink may fill.
-        sink.lend(usize::MAX, |pieces| unsafe {
-            match (pieces, offset, flags) {
-                ([piece], Some(offset), 0) => {
-                    let [start, len] = ptr::from_ref(piece).cast::<[usize; 2]>().read();
-                    self.call(HostCall::ReadAt, [start, len, offset as usize])
+        sink.lend(
+            usize::MAX,
+            #[inline(always)]
+            |pieces| unsafe {
+                match (pieces, offset, flags) {
+                    ([piece], Some(offset), 0) => {
+                        let [start, len] = ptr::from_ref(piece).cast::<[usize; 2]>().read();
+                        self.call(HostCall::ReadAt, [start, len, offset as usize])
+                    }
+                    _ => self.transfer(HostCall::Read, pieces, offset, flags),
                 }
-                _ => self.transfer(HostCall::Read, pieces, offset, flags),
-            }
-        })
+            },
+        )
     }
 
     /// Writes up to `limit` bytes.
@@ -146,9 +150,11 @@ impl HostFd {
     /// Puts `linux_dirent64` records into the first piece of `sink`.
     pub fn list(&self, sink: &mut Sink) -> Result<usize> {
         // SAFETY: a piece is a start and a length, of memory that the sink may fill.
-        sink.lend(usize::MAX, |pieces| unsafe {
-            self.call(HostCall::List, pieces.as_ptr().cast::<[usize; 2]>().read())
-        })
+        sink.lend(
+            usize::MAX,
+            #[inline(always)]
+            |pieces| unsafe { self.call(HostCall::List, pieces.as_ptr().cast::<[usize; 2]>().read()) },
+        )
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {

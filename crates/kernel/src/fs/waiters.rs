@@ -13,6 +13,10 @@ pub struct Waiters {
 }
 
 impl Waiters {
+    pub fn is_empty(&self) -> bool {
+        self.readers.is_empty() && self.writers.is_empty()
+    }
+
     pub const fn new() -> Self {
         Self { readers: WaitQueue::new(), writers: WaitQueue::new() }
     }

@@ -40,6 +40,10 @@ impl WaitQueue {
         drop(wakers);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.count.load(SeqCst) == 0
+    }
+
     /// Call it after making the condition true.
     #[inline]
     pub fn wake_all(&self) {

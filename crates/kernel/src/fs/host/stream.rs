@@ -72,7 +72,8 @@ impl HostStream {
 
     pub fn poll(&self, wanted: u32) -> u32 {
         let ready = self.node.fd.poll(wanted) | if self.early.lock().is_some() { READABLE } else { 0 };
-        if ready & (POLLHUP | POLLERR) == 0 {
+        // Whoever means to wait subscribes, and then polls again.
+        if ready & (POLLHUP | POLLERR) == 0 && !self.waiters.is_empty() {
             self.watch(wanted & !ready | POLLHUP);
         }
         ready
