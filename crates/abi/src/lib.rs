@@ -28,6 +28,9 @@ pub mod fd {
 /// The one signal that an enclave may send. Its default action is to do nothing.
 pub const KICK_SIGNAL: u32 = linux_raw_sys::general::SIGURG;
 
+/// How long each side looks for the other's next message before it sleeps, once calls are being forwarded.
+pub const EAGER: core::time::Duration = core::time::Duration::from_micros(80);
+
 /// The longest control message, in bytes.
 pub const MAX_MESSAGE: usize = 96 * 1024;
 

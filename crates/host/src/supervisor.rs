@@ -38,6 +38,8 @@ struct Supervisor<'a> {
     connected: bool,
     /// The signal that the program has stopped on.
     stopped: Option<i32>,
+    /// Until then the next request is expected at any moment.
+    eager: Instant,
 }
 
 pub fn serve(survey: &Survey, keeper: &Keeper, signals: &Signals, limit: Option<&Limit>) -> Result<Ending> {
@@ -45,7 +47,8 @@ pub fn serve(survey: &Survey, keeper: &Keeper, signals: &Signals, limit: Option<
     let_go_of_streams(survey);
     let mut sampler = limit.and_then(|limit| limit.sampler(keeper.pid));
     let server = Server::new(survey, keeper.pid);
-    let mut supervisor = Supervisor { keeper, signals, server, unsent: None, connected: true, stopped: None };
+    let mut supervisor =
+        Supervisor { keeper, signals, server, unsent: None, connected: true, stopped: None, eager: Instant::now() };
     let mut settling = Some(Instant::now() + SETTLING);
     loop {
         let due = settling.into_iter().chain(sampler.as_ref().map(Sampler::due)).min();
@@ -84,7 +87,11 @@ impl Supervisor<'_> {
             },
             PollFd::new(requests, PollFlags::IN),
         ];
-        let timeout = self.stopped.map(|_| Timespec::default()).or(timeout);
+        let is_eager = Instant::now() < self.eager;
+        if is_eager {
+            rustix::thread::sched_yield();
+        }
+        let timeout = if is_eager || self.stopped.is_some() { Some(Timespec::default()) } else { timeout };
         _ = rustix::event::poll(&mut watched[..if self.connected { 3 } else { 2 }], timeout.as_ref());
         let [reported, signalled, requested] = watched.map(|watched| !watched.revents().is_empty());
         if reported {
@@ -122,6 +129,7 @@ impl Supervisor<'_> {
         match request {
             Request::Call { call, values } => {
                 let (reply, opened) = self.server.call(call, values, attached);
+                self.eager = Instant::now() + holm_abi::EAGER;
                 self.reply(&reply, opened)
             }
             Request::Fact { path } => crate::serve::fact(&path).iter().try_for_each(|piece| self.reply(piece, None)),

@@ -9,9 +9,9 @@ use holm_abi::{
     control::{Event, Fact, Outcome, Reply, Request, Value},
     fd,
 };
-use holm_base::{Errno, sync::Lock, time::Instant};
+use holm_base::{Errno, isle::Isle, sync::Lock, time::Instant};
 use linux_raw_sys::{
-    general::{__NR_recvmsg, __NR_sendmsg, iovec},
+    general::{__NR_recvmsg, __NR_sendmsg, POLLIN, iovec, pollfd},
     net::{MSG_CTRUNC, MSG_NOSIGNAL, SCM_RIGHTS, SOL_SOCKET, cmsghdr, msghdr},
 };
 
@@ -78,9 +78,20 @@ fn receive(channel: i32, buffer: &mut [u8]) -> (&[u8], Option<isize>) {
     (&buffer[..len as usize], lost.or((attached.fds[0] >= 0).then_some(attached.fds[0] as isize)))
 }
 
+pub fn has_input(channel: i32) -> bool {
+    let (mut entry, at_once) = (pollfd { fd: channel, events: POLLIN as i16, revents: 0 }, [0u64; 2]);
+    // SAFETY: the call reads the timeout, and reads and writes the entry.
+    unsafe { crate::call(HostCall::Poll, [&raw mut entry as usize, 1, &raw const at_once as usize]) != 0 }
+}
+
 fn reply(buffer: &mut Vec<u8>) -> (Reply, Option<isize>) {
     if buffer.is_empty() {
         *buffer = vec![0; MAX_MESSAGE];
+    }
+    // Sleeping and being woken would take several times as long as the answer does.
+    let give_up = Instant::now() + holm_abi::EAGER;
+    while !has_input(fd::REQUESTS) && Instant::now() < give_up {
+        isle().relax();
     }
     let (bytes, fd) = receive(fd::REQUESTS, buffer);
     (holm_abi::decode(bytes).expect("the supervisor's reply is well formed"), fd)

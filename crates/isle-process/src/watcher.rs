@@ -52,9 +52,7 @@ impl Watcher {
         unsafe { Space::adopt_first(first, &CPU) };
         let maker = Carrier::current();
         self.unstarted.store(Box::into_raw(Box::new(Carrier::new(maker.space().clone(), 0))), Release);
-        let (mut events, at_once) = (pollfd { fd: fd::EVENTS, events: POLLIN as i16, revents: 0 }, [0u64; 2]);
-        // SAFETY: the call reads the timeout, and reads and writes the entry.
-        if unsafe { call(HostCall::Poll, [&raw mut events as usize, 1, &raw const at_once as usize]) } != 0 {
+        if supervisor::has_input(fd::EVENTS) {
             self.start(maker);
         }
     }
