@@ -169,6 +169,10 @@ fn advice(hint: &Hint, survey: &Survey) -> Option<String> {
         Hint::Hidden { path, write } => (as_path(path), *write),
         Hint::ReadOnly { path } => (as_path(path), true),
     };
+    // Every shell looks at its previous folder as it starts.
+    if !write && std::env::var_os("OLDPWD").is_some_and(|previous| previous == path) {
+        return None;
+    }
     // A file that was to be made does not exist, so its folder is what has to be shared.
     let existing = [Some(path), path.parent().filter(|_| write)].into_iter().flatten().find(|path| path.exists())?;
     let real = fs::canonicalize(existing).ok().filter(|real| path.is_absolute() && !folders::is_kernel(real))?;

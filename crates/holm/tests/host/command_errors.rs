@@ -1,7 +1,7 @@
 //! Each failure gets its status and one clear message.
 
 use crate::site::{Site, eventually, everywhere};
-use crate::support::{Outcome, Running, cannot_run};
+use crate::support::{Outcome, Running, cannot_run, run};
 use std::{fs, os::unix::process::ExitStatusExt};
 
 #[track_caller]
@@ -160,4 +160,12 @@ fn a_shells_look_at_its_input_is_not_blamed_for_a_failure() {
         let stderr = String::from_utf8(command.stdin(input).output().unwrap().stderr).unwrap();
         assert!(stderr.contains("nosuch") && !stderr.contains("getpeername") && !stderr.contains("socket"), "{stderr}");
     }
+}
+
+#[test]
+fn a_shells_look_at_its_previous_folder_is_no_hint() {
+    let site = Site::any();
+    let previous = site.folder("outside");
+    let outcome = run(site.holm(&["bash", "-c", "exit 1"]).env("OLDPWD", previous)).expect_code(1);
+    assert_eq!(outcome.stderr, "");
 }
