@@ -56,7 +56,8 @@ extern "C" fn handle(signal: u32, cause: &Cause, state: &mut Interrupted) {
             let Some(carrier) = Carrier::signalled() else { return };
             if cause.code == SI_TIMER {
                 carrier.timer_fired();
-            } else {
+            }
+            if cause.code != SI_TIMER || isle().watcher.is_wanted() {
                 isle().watcher.start(carrier);
             }
             carrier.space().serve_request(carrier);

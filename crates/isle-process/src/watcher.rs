@@ -6,7 +6,7 @@ use crate::{arch, call, carrier::Carrier, fail, isle, supervisor};
 use alloc::{boxed::Box, collections::BTreeMap, sync::Arc, vec::Vec};
 use core::ptr;
 use core::sync::atomic::{
-    AtomicPtr, AtomicU64,
+    AtomicBool, AtomicPtr, AtomicU64,
     Ordering::{Acquire, Release},
 };
 use holm_abi::{KICK_SIGNAL, calls::HostCall, fd};
@@ -27,6 +27,7 @@ pub struct Watcher {
     /// Odd while the thread polls.
     phase: AtomicU64,
     unstarted: AtomicPtr<Carrier>,
+    wanted: AtomicBool,
 }
 
 impl Watcher {
@@ -43,7 +44,13 @@ impl Watcher {
         if bell < 0 {
             fail(format_args!("the host refused an eventfd; see `ulimit -n`"));
         }
-        Self { bell, watched: Lock::default(), phase: AtomicU64::new(0), unstarted: AtomicPtr::default() }
+        Self {
+            bell,
+            watched: Lock::default(),
+            phase: AtomicU64::new(0),
+            unstarted: AtomicPtr::default(),
+            wanted: AtomicBool::new(false),
+        }
     }
 
     /// Lets the thread be made from now on. Call it in the first space, and only once the filter is installed.
@@ -75,9 +82,15 @@ impl Watcher {
         }
     }
 
+    /// Whether a core has asked for the thread. The host may merge that kick with a timer's.
+    pub fn is_wanted(&self) -> bool {
+        self.wanted.load(Acquire)
+    }
+
     pub fn watch(&self, fd: i32, events: u32) {
         // SAFETY: the carrier is never freed.
         if let Some(unstarted) = unsafe { self.unstarted.load(Acquire).as_ref() }.filter(|_| events != 0) {
+            self.wanted.store(true, Release);
             unstarted.space().interrupt();
         }
         let mut watched = self.watched.lock();
