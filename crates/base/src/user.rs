@@ -9,7 +9,7 @@ use core::{
     ops,
     sync::atomic::{AtomicUsize, Ordering},
 };
-use linux_raw_sys::{general as linux, system};
+use linux_raw_sys::general as linux;
 
 static TOP: AtomicUsize = AtomicUsize::new(0);
 
@@ -127,9 +127,8 @@ macro_rules! linux_structures {
 
 linux_structures! {
     linux::__kernel_timespec, linux::__kernel_old_timeval, linux::__kernel_itimerspec, linux::__kernel_old_itimerval,
-    linux::clone_args, linux::epoll_event, linux::flock, linux::iovec, linux::open_how, linux::pollfd, linux::rusage,
+    linux::epoll_event, linux::flock, linux::iovec, linux::open_how, linux::pollfd, linux::rusage,
     linux::stat, linux::statfs, linux::statx, linux::termios, linux::termios2, linux::winsize,
-    system::new_utsname,
 }
 
 /// The value whose bits are all zero.

@@ -41,13 +41,18 @@ pub fn restore_default(signal: c_int) {
     unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &[0usize; 4], 0usize, SET_SIZE) };
 }
 
-/// Takes the signal's default action. If that is to stop, this returns once the process is continued.
+/// Lets a blocked signal act, if it is pending.
+fn let_through(signal: c_int) {
+    let before = change_mask(libc::SIG_UNBLOCK, bit(signal));
+    change_mask(libc::SIG_SETMASK, before);
+}
+
+/// Takes the signal's default action.
 pub fn suffer(signal: c_int) {
     restore_default(signal);
     // SAFETY: neither call touches memory.
     unsafe { libc::kill(libc::getpid(), signal) };
-    let before = change_mask(libc::SIG_UNBLOCK, bit(signal));
-    change_mask(libc::SIG_SETMASK, before);
+    let_through(signal);
 }
 
 /// Stops until continued, unless `is_needed`. A stop discards an earlier `SIGCONT`, so that is asked only once the stop
@@ -66,8 +71,7 @@ pub fn stop_unless(signal: c_int, is_needed: impl Fn() -> bool) {
             }
         }
     });
-    let before = change_mask(libc::SIG_UNBLOCK, bit(signal));
-    change_mask(libc::SIG_SETMASK, before);
+    let_through(signal);
     _ = child.map(crate::sys::reap);
 }
 

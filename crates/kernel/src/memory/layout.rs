@@ -103,8 +103,12 @@ impl Layout {
             .filter(|(piece, _)| !piece.is_empty())
     }
 
+    pub fn unmapped_bytes(&self, range: &Range<Addr>) -> usize {
+        size(range) - self.pieces(range).map(|(piece, _)| size(&piece)).sum::<usize>()
+    }
+
     pub fn insert(&mut self, range: &Range<Addr>, region: Region) {
-        self.size += size(range) - self.pieces(range).map(|(piece, _)| size(&piece)).sum::<usize>();
+        self.size += self.unmapped_bytes(range);
         self.regions.insert(range.clone(), region);
         self.free.remove(range.clone());
     }

@@ -152,12 +152,12 @@ impl Memory {
         let (region, fd) = request.describe()?;
         let flags = request.flags & HOST_FLAGS | if region.is_shared() { MAP_SHARED } else { MAP_PRIVATE };
         let plain = region.is_plain();
+        let reusable = plain && flags == MAP_PRIVATE;
         let mut layout = self.layout.lock();
-        let range = layout.place(&request, plain && flags == MAP_PRIVATE)?;
-        let replaced = layout.pieces(&range).map(|(piece, _)| size(&piece)).sum::<usize>();
-        layout.check_size(task, request.len - replaced)?;
-        if plain && flags == MAP_PRIVATE && layout.is_available(&range) {
-            layout.map_zeros(&range, Traits::empty(), flags)?;
+        let range = layout.place(&request, reusable)?;
+        layout.check_size(task, layout.unmapped_bytes(&range))?;
+        if reusable && layout.is_available(&range) {
+            layout.map_zeros(&range, Traits::empty())?;
         } else {
             layout.vacate(&range);
             let file = fd.as_deref().map(AsRef::as_ref).zip(request.file.as_ref().map(|(_, offset)| *offset));
@@ -181,13 +181,13 @@ impl Memory {
 
 impl Layout {
     /// Maps private, writable zeros in an available range, from kept memory where there is any.
-    pub fn map_zeros(&mut self, range: &Range<Addr>, traits: Traits, flags: u32) -> Result<()> {
+    pub fn map_zeros(&mut self, range: &Range<Addr>, traits: Traits) -> Result<()> {
         let fresh = self.kept.gaps(range);
         if fresh.first() == Some(range) {
             // So that keeping memory does not raise the program's peak.
             self.drop_kept(size(range));
         }
-        if let Err(error) = fresh.iter().try_for_each(|gap| Pages::of(gap).map(READ_WRITE, flags, None)) {
+        if let Err(error) = fresh.iter().try_for_each(|gap| Pages::of(gap).map(READ_WRITE, MAP_PRIVATE, None)) {
             fresh.iter().for_each(|gap| _ = Pages::of(gap).unmap());
             return Err(error);
         }

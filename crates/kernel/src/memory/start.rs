@@ -107,7 +107,7 @@ impl Memory {
         } else if new <= old {
             layout.unmap(&(new..old))
         } else if layout.is_available(&(old..new)) {
-            layout.check_size(task, new - old).and_then(|()| layout.map_zeros(&(old..new), Traits::HEAP, MAP_PRIVATE))
+            layout.check_size(task, new - old).and_then(|()| layout.map_zeros(&(old..new), Traits::HEAP))
         } else {
             Err(Errno::ENOMEM)
         };

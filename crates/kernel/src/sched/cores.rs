@@ -60,8 +60,8 @@ pub(super) fn from(first: &Core) -> impl Iterator<Item = &'static Core> + Clone 
 
 /// An idle core if there is one, and otherwise `near` or the least loaded.
 pub(super) fn choose(thread: &Thread, near: &'static Core) -> &'static Core {
-    let set = thread.cores();
-    let mut allowed = from(near).filter(|core| set.as_ref().is_none_or(|set| set.contains(core.id())));
+    let is_allowed = thread.allowed();
+    let mut allowed = from(near).filter(|core| is_allowed(core.id()));
     let idle = allowed.clone().find(|core| core.is_idle());
     let busy = || if thread.is_new() { allowed.min_by_key(|core| core.waiting()) } else { allowed.next() };
     idle.or_else(busy).expect("a thread may run on some core")

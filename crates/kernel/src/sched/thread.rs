@@ -236,13 +236,14 @@ impl Thread {
 
     #[inline]
     pub(super) fn may_run_on(&self, core: CoreId) -> bool {
-        self.cores().is_none_or(|set| set.contains(core))
+        self.allowed()(core)
     }
 
-    /// `None` is all of them. Another thread may change it at any time.
+    /// Tells which cores the thread may use, as of now. Another thread may change that at any time.
     #[inline]
-    pub(super) fn cores(&self) -> Option<Arc<CoreSet>> {
-        self.confined.load(Relaxed).then(|| self.details.lock().affinity.clone()).flatten()
+    pub(super) fn allowed(&self) -> impl Fn(CoreId) -> bool + use<> {
+        let set = self.confined.load(Relaxed).then(|| self.details.lock().affinity.clone()).flatten();
+        move |core| set.as_ref().is_none_or(|set| set.contains(core))
     }
 
     pub(super) fn confine(&self, cores: Option<Arc<CoreSet>>) {
@@ -253,12 +254,8 @@ impl Thread {
 
     /// Ascending.
     pub fn affinity(&self) -> Vec<HostCpu> {
-        let set = self.cores();
-        cores::all()
-            .iter()
-            .filter(|core| set.as_ref().is_none_or(|set| set.contains(core.id())))
-            .map(|core| core.host())
-            .collect()
+        let is_allowed = self.allowed();
+        cores::all().iter().filter(|core| is_allowed(core.id())).map(|core| core.host()).collect()
     }
 
     pub fn priority(&self) -> Priority {

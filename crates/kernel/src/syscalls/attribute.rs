@@ -1,6 +1,6 @@
 //! Changing a file's mode, owner, times and length, and its extended attributes.
 
-use super::{descriptor::only, read_write::unsigned};
+use super::{only, read_write::unsigned};
 use crate::{
     fs::{
         Fd, PathAt,

@@ -1,6 +1,6 @@
 //! Making, copying, controlling and closing descriptors.
 
-use super::{FromArg, IntoValue};
+use super::{FromArg, IntoValue, only};
 use crate::{
     fs::{self, Fd, File, How, PathAt, eventfd, locks, pipe},
     hints,
@@ -24,11 +24,6 @@ impl IntoValue for Fd {
     fn into_value(self) -> usize {
         self.0 as usize
     }
-}
-
-/// `EINVAL` if `flags` holds one that is not `known`.
-pub(super) fn only(flags: u32, known: u32) -> Result<u32> {
-    if flags & !known == 0 { Ok(flags) } else { Err(Errno::EINVAL) }
 }
 
 fn open_by(task: &Task, folder: Fd, path: UserPtr<u8>, how: How) -> Result<Fd> {

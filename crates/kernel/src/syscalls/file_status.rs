@@ -1,6 +1,6 @@
 //! Asking about files.
 
-use super::descriptor::only;
+use super::only;
 use crate::{
     fs::{Fd, PathAt, query, stat::to_legacy},
     task::Task,

@@ -1,6 +1,6 @@
 //! The working folder, and the entries of folders.
 
-use super::descriptor::only;
+use super::only;
 use crate::{
     fs::{Fd, Fresh, PathAt, entries},
     task::Task,

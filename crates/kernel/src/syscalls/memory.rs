@@ -1,6 +1,6 @@
 //! Mapping, locking and placing memory.
 
-use super::{descriptor::only, require};
+use super::{only, require};
 use crate::{
     fs::Fd,
     memory::{MapRequest, Placement, Policy},

@@ -110,3 +110,8 @@ pub fn missing(task: &mut Task) -> Result<usize> {
 fn require(valid: bool) -> Result<()> {
     if valid { Ok(()) } else { Err(Errno::EINVAL) }
 }
+
+/// `EINVAL` if `flags` holds one that is not `known`.
+fn only(flags: u32, known: u32) -> Result<u32> {
+    require(flags & !known == 0).and(Ok(flags))
+}

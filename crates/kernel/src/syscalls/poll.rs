@@ -1,6 +1,6 @@
 //! Waiting for several descriptors.
 
-use super::descriptor::only;
+use super::only;
 use crate::{
     fs::{
         Fd,

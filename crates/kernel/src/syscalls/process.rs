@@ -1,6 +1,6 @@
 //! Starting, replacing, ending and waiting for processes and threads.
 
-use super::{descriptor::only, require};
+use super::{only, require};
 use crate::{
     fs::Fd,
     process::{self, CloneRequest, Command, Ending, Pid, Target},

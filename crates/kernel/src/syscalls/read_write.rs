@@ -1,6 +1,6 @@
 //! Reading, writing and sizing open files.
 
-use super::descriptor::only;
+use super::only;
 use crate::{
     fs::{self, Fd, Whence},
     sched::aside,

@@ -1,6 +1,6 @@
 //! Socket pairs.
 
-use super::descriptor::{add_pair, only};
+use super::{descriptor::add_pair, only};
 use crate::{
     fs::{
         Access, Fd,

@@ -1,7 +1,7 @@
 //! Copying from one descriptor to another.
 
 use super::{
-    descriptor::only,
+    only,
     read_write::{self, unsigned},
 };
 use crate::{

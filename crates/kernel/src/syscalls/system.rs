@@ -1,6 +1,6 @@
 //! The machine, and a process's limits, usage and settings.
 
-use super::{descriptor::only, identity::find_process, require};
+use super::{identity::find_process, only, require};
 use crate::{
     arch, hints, machine,
     process::{self, Limit, Pid, Usage},
